@@ -1,0 +1,1 @@
+"""The BSDS boundary benchmark. Needs the `eval` extra."""

@@ -1,0 +1,1 @@
+"""The networks, and the detector that wraps one with its preprocessing and head."""

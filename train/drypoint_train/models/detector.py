@@ -1,0 +1,59 @@
+"""A network with all that surrounds it at inference: normalising, padding, cropping and the head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from drypoint.errors import DrypointError, load
+from drypoint_kernels.head import Rules
+
+from ..recipe import ModelRecipe
+from .blocks import sobel_strength
+from .head import tsk
+from .prediction import Prediction
+
+FAMILIES = {
+    "realtime": "drypoint_train.models.realtime:RealtimeNetwork",
+    "uaed": "drypoint_train.models.uaed:UaedNetwork",
+    "smoe": "drypoint_train.models.smoe:SmoeNetwork",
+}
+
+
+class Detector(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, recipe: ModelRecipe, pretrained: bool = False) -> None:
+        super().__init__()
+        try:
+            self.network: Any = load(FAMILIES[recipe.family], "train")(recipe, pretrained)
+        except (OSError, RuntimeError) as error:
+            remedy = " Its ImageNet weights come from huggingface.co; offline, use --init or pretrained = false."
+            cause = str(error).splitlines()[0]
+            raise DrypointError(f"Cannot make the encoder '{recipe.encoder}': {cause}{remedy * pretrained}") from error
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1) * 255, persistent=False)
+        self.register_buffer("scale", 1 / (torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1) * 255), persistent=False)
+
+    def forward(self, rgb: Tensor) -> tuple[Prediction, Tensor]:
+        """Float (N, 3, H, W) in 0..255, of any size, to the network's maps and the Sobel strength."""
+        height, width = rgb.shape[2:]
+        multiple = self.network.multiple
+        below, right = ((size + multiple - 1) // multiple * multiple - size for size in (height, width))
+        if torch.compiler.is_exporting() or below or right:
+            rgb = functional.pad(rgb, (0, right, 0, below), mode="replicate")
+        strength = sobel_strength(rgb)
+        prediction = self.network((rgb - self.mean) * self.scale, strength)
+        cropped = (None if one is None else one[:, :, :height, :width] for one in prediction[:3])
+        return Prediction._make([*cropped, prediction.gates]), strength[:, :, :height, :width]
+
+    def probability(self, rgb: Tensor, rules: Rules | None, eps: Tensor | float = 0.0) -> tuple[Tensor, Tensor | None]:
+        """The edge probability and sigma."""
+        prediction, strength = self(rgb)
+        return apply_head(prediction.mu, prediction.sigma, strength, rules, eps), prediction.sigma
+
+
+def apply_head(mu: Tensor, sigma: Tensor | None, strength: Tensor, rules: Rules | None, eps: Tensor | float) -> Tensor:
+    x2 = torch.sigmoid(mu if sigma is None else mu + eps * sigma)
+    return x2 if rules is None else torch.sigmoid(tsk(x2.new_tensor(rules.table), strength, x2))

@@ -1,0 +1,54 @@
+"""The first-order TSK head, and its distillation from a network's logits."""
+
+import torch
+from torch import Tensor
+
+from drypoint_kernels.head import Rules
+
+LOGIT_LIMIT = 6.0
+"""Past this x2 is all but constant, so no function of it can follow the logit."""
+MIN_USAGE = 0.08
+
+# Each rule's premise is held in its own corner of (x1, x2), in the paper's order: strong edge, semantic edge,
+# noise, texture. Left free, centres leave [0, 1] and rules die. Columns: two centres, two widths.
+_LOWEST = [[0.45, 0.6, 0.1, 0.1], [0.0, 0.6, 0.1, 0.1], [0.0, 0.0, 0.1, 0.05], [0.45, 0.0, 0.1, 0.05]]
+_HIGHEST = [[1.0, 1.0, 0.5, 0.6], [0.25, 1.0, 0.5, 0.6], [0.25, 0.3, 0.5, 0.6], [1.0, 0.3, 0.5, 0.6]]
+
+
+def firing(premises: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
+    """Normalised firing strengths, (..., rules), from (rules, 4 or more) centres and widths."""
+    z1, z2 = ((x[..., None] - premises[:, i]) / premises[:, 2 + i] for i, x in enumerate((x1, x2)))
+    return torch.softmax(-0.5 * (z1 * z1 + z2 * z2), dim=-1)
+
+
+def tsk(table: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
+    """The head's logit, from a (rules, 7) table as `Rules` holds it."""
+    consequents = table[:, 4] + table[:, 5] * x1[..., None] + table[:, 6] * x2[..., None]
+    return (firing(table, x1, x2) * consequents).sum(dim=-1)
+
+
+def distil(strength: Tensor, logits: Tensor, iterations: int = 150) -> Rules:
+    """Fit rules to a sample of pixels by the mean squared error to the network's logits.
+
+    Given the premises, the best consequents are a linear least-squares fit, so only the premises need gradient steps.
+    """
+    x1, target = strength.double().cpu(), logits.double().cpu()
+    x2, target = torch.sigmoid(target), target.clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
+    inputs = torch.stack([torch.ones_like(x1), x1, x2], dim=1)
+    lowest, highest = torch.tensor(_LOWEST).double(), torch.tensor(_HIGHEST).double()
+    free = torch.zeros_like(lowest, requires_grad=True)
+    optimiser = torch.optim.Adam([free], lr=0.1)
+    with torch.enable_grad():
+        for _ in range(iterations):
+            premises = torch.lerp(lowest, highest, torch.sigmoid(free))
+            weights = firing(premises, x1, x2)
+            design = (weights[:, :, None] * inputs[:, None, :]).flatten(1)
+            fixed = design.detach()
+            # The ridge term keeps coefficients small enough to read, and the system regular on a blank sample.
+            normal = fixed.T @ fixed / len(x1) + 1e-5 * torch.eye(fixed.shape[1])
+            coefficients = torch.linalg.solve(normal, fixed.T @ target / len(x1))
+            starved = torch.relu(MIN_USAGE - weights.mean(dim=0)).sum()
+            optimiser.zero_grad()
+            (((design @ coefficients - target) ** 2).mean() + starved).backward()
+            optimiser.step()
+    return Rules.from_array(torch.cat([premises.detach(), coefficients.view(-1, 3)], dim=1).numpy())

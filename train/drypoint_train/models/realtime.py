@@ -1,0 +1,44 @@
+"""The network of `fast` and `accurate`: both papers on one light decoder."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..recipe import ModelRecipe
+from .blocks import SpatialMixture, conv_block, mix_skips, upsample
+from .encoder import create_encoder
+from .prediction import Prediction
+
+SIGMA_MAX = 1.0
+"""The sigma, in logits, of an edge that no annotator is expected to draw."""
+FULL_PRESENCE = 0.25
+"""Below this probability sigma fades out, since there is no edge left to dispute."""
+
+
+class RealtimeNetwork(nn.Module):
+    """An encoder, an sMoE block on each skip, and a decoder that adds them from coarse to fine."""
+
+    def __init__(self, recipe: ModelRecipe, pretrained: bool) -> None:
+        super().__init__()
+        widths = recipe.widths
+        self.encoder, channels, self.strides = create_encoder(recipe.encoder, len(widths), pretrained)
+        self.multiple = self.strides[-1]
+        self.uncertainty = recipe.uncertainty
+        self.skips = nn.ModuleList(conv_block(c, w, kernel=1) for c, w in zip(channels, widths, strict=True))
+        self.mixtures = nn.ModuleList(SpatialMixture(w) for w in widths if recipe.mixture)
+        # Each level narrows to the next one's width before it is enlarged, where that is four times cheaper.
+        self.merges = nn.ModuleList(conv_block(w, narrower) for narrower, w in zip(widths, widths[1:], strict=False))
+        self.output = nn.Conv2d(widths[0], (1 + recipe.uncertainty) * self.strides[0] ** 2, 3, padding=1)
+
+    def forward(self, picture: Tensor, strength: Tensor) -> Prediction:
+        skips = [skip(features) for skip, features in zip(self.skips, self.encoder(picture), strict=True)]
+        skips, gates = mix_skips(self.mixtures, skips, self.strides, strength)
+        merged = skips.pop()
+        for merge in reversed(self.merges):
+            merged = skips.pop() + upsample(merge(merged))
+        maps = functional.pixel_shuffle(self.output(merged).float(), self.strides[0])
+        if not self.uncertainty:
+            return Prediction(maps, gates=gates)
+        mu, dissent = maps[:, :1], maps[:, 1:]
+        presence = (torch.sigmoid(mu) * (SIGMA_MAX / FULL_PRESENCE)).clamp(max=SIGMA_MAX)
+        return Prediction(mu, torch.sigmoid(dissent) * presence, dissent, gates)

@@ -1,0 +1,46 @@
+"""Models as .safetensors files."""
+
+from pathlib import Path
+
+import msgspec
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from drypoint.errors import DrypointError
+from drypoint.files import write_bytes
+from drypoint.metadata import ModelInfo
+
+from .models.detector import Detector
+from .recipe import ModelRecipe
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_bytes(path, safetensors.torch.save(packed, metadata))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except (OSError, safetensors.SafetensorError) as error:
+        raise DrypointError(f"Cannot read {path} as a .safetensors file: {error}") from error
+
+
+def save_model(path: Path, tensors: dict[str, Tensor], info: ModelInfo, compact: bool = False) -> None:
+    """`compact` stores the convolution kernels in FP16, which halves the file."""
+    stored = {name: tensor.half() if compact and tensor.ndim > 1 else tensor for name, tensor in tensors.items()}
+    write_tensors(path, stored, info.to_strings())
+
+
+def load_model(path: Path) -> tuple[Detector, ModelInfo]:
+    """The detector in evaluation mode, in FP32 on the CPU."""
+    tensors, metadata = read_tensors(path)
+    info = ModelInfo.from_strings(metadata, str(path))
+    try:
+        detector = Detector(msgspec.convert(info.recipe.get("model"), ModelRecipe))
+        detector.load_state_dict(tensors)
+    except (msgspec.ValidationError, RuntimeError) as error:
+        raise DrypointError(f"The weights in {path} do not fit the recipe stored with them.") from error
+    return detector.eval(), info
