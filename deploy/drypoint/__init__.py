@@ -1,1 +1,29 @@
-"""Drypoint."""
+"""Live, thin, object-level edges from a camera."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from .errors import BackendUnavailable, DrypointError
+
+# ONNX Runtime reports usage over the network unless this is set before it loads, whoever loads it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from .detector import EdgeDetector
+    from .edges import Edges
+    from .video.sources import Capture
+    from .video.stream import stream
+    from .views import Look
+
+__all__ = ["BackendUnavailable", "Capture", "DrypointError", "EdgeDetector", "Edges", "Look", "stream"]
+__version__ = "0.1.0"
+
+_MODULES = {"Capture": "video.sources", "EdgeDetector": "detector", "Edges": "edges", "Look": "views", "stream": "video.stream"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load on use, so that importing one part of Drypoint never needs the dependencies of another."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'drypoint' has no attribute '{name}'")
+    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)

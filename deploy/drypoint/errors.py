@@ -20,8 +20,9 @@ def load(import_string: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         if not error.name or error.name.startswith("drypoint"):
             raise  # Our bug, which install advice would hide.
+        target = f".[{extra}]" if extra else "."
         raise BackendUnavailable(
             f"This needs {error.name.partition('.')[0]}, which is not installed. "
-            f"In a Drypoint checkout, run: pip install '.[{extra}]'"
+            f"In a Drypoint checkout, run: pip install '{target}'"
         ) from error
     return getattr(loaded, name) if name else loaded

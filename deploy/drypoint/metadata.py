@@ -23,6 +23,21 @@ class ModelInfo:
     licence: str = ""
     training: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_sigma(self) -> bool:
+        model = self.recipe.get("model", {})
+        return bool(model.get("uncertainty")) and model["family"] != "smoe"
+
+    @property
+    def has_gates(self) -> bool:
+        model = self.recipe.get("model", {})
+        return bool(model.get("mixture")) and model["family"] != "uaed"
+
+    @property
+    def sigma_range(self) -> float:
+        """The sigma of full doubt: a dissenting share reaches 1, the spread of binary labels 0.5."""
+        return 1.0 if self.recipe.get("loss", {}).get("sigma") == "dissent" else 0.5
+
     def to_strings(self) -> dict[str, str]:
         return {
             "format_version": str(FORMAT_VERSION),

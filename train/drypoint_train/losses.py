@@ -73,8 +73,6 @@ def total_loss(prediction: Prediction, batch: Batch, recipe: LossRecipe, progres
     else:
         target = batch.mean if recipe.target == "mean" else batch.annotator
     positive, negative = class_weights(target, recipe.balance)
-    if recipe.leniency:
-        negative = negative * (1 - recipe.leniency * batch.agreement)
     logits, sigma = prediction.mu, prediction.sigma
     if sigma is not None:
         # Where sigma has to mean dissent, only dissent may teach it.

@@ -1,5 +1,6 @@
 """Training recipes: TOML files that say everything about a run but its data."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +8,8 @@ import msgspec
 from msgspec import Meta
 
 from drypoint.errors import DrypointError
+
+from .models.architecture import ModelRecipe
 
 RECIPES = Path(__file__).parent / "recipes"
 
@@ -19,24 +22,12 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class ModelRecipe(Table, frozen=True):
-    family: Literal["realtime", "uaed", "smoe"]
-    widths: Annotated[tuple[Count, ...], Meta(min_length=2, max_length=5)]
-    encoder: str = ""
-    pretrained: bool = True
-    decoder: Literal["unet++", "unet"] = "unet++"
-    uncertainty: bool = True
-    mixture: bool = True
-    rules: bool = True
-
-
 class LossRecipe(Table, frozen=True):
     target: Literal["mean", "annotator", "fused"] = "mean"
     balance: Literal["picture", "batch", "none"] | Positive = "batch"
     sigma: Literal["dissent", "variance", "free"] = "dissent"
     weighting: Literal["progressive", "fixed", "labels", "attenuated", "none"] = "progressive"
     dice: Share = 0.0
-    leniency: Share = 0.0
 
 
 class DataRecipe(Table, frozen=True):
@@ -81,6 +72,10 @@ def load_recipe(name: str) -> Recipe:
     if not path.is_file():
         raise DrypointError(f"There is no recipe '{name}'. Give a TOML file, or one of: {', '.join(shipped)}.")
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
+        tables = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        recipe = msgspec.convert(tables, Recipe)
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise DrypointError(f"{path} is not a valid recipe: {error}") from error
+    if unknown := tables["model"].keys() - {field.name for field in fields(ModelRecipe)}:
+        raise DrypointError(f"{path} is not a valid recipe: [model] has no setting `{min(unknown)}`")
+    return recipe

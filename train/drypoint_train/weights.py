@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import msgspec
 import safetensors
 import safetensors.torch
 from torch import Tensor
@@ -11,8 +10,8 @@ from drypoint.errors import DrypointError
 from drypoint.files import write_bytes
 from drypoint.metadata import ModelInfo
 
+from .models.architecture import ModelRecipe
 from .models.detector import Detector
-from .recipe import ModelRecipe
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
@@ -39,8 +38,8 @@ def load_model(path: Path) -> tuple[Detector, ModelInfo]:
     tensors, metadata = read_tensors(path)
     info = ModelInfo.from_strings(metadata, str(path))
     try:
-        detector = Detector(msgspec.convert(info.recipe.get("model"), ModelRecipe))
+        detector = Detector(ModelRecipe(**info.recipe["model"]))
         detector.load_state_dict(tensors)
-    except (msgspec.ValidationError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise DrypointError(f"The weights in {path} do not fit the recipe stored with them.") from error
     return detector.eval(), info

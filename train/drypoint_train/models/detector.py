@@ -9,7 +9,7 @@ from torch.nn import functional
 from drypoint.errors import DrypointError, load
 from drypoint_kernels.head import Rules
 
-from ..recipe import ModelRecipe
+from .architecture import ModelRecipe
 from .blocks import sobel_strength
 from .head import tsk
 from .prediction import Prediction
@@ -39,10 +39,7 @@ class Detector(nn.Module):
     def forward(self, rgb: Tensor) -> tuple[Prediction, Tensor]:
         """Float (N, 3, H, W) in 0..255, of any size, to the network's maps and the Sobel strength."""
         height, width = rgb.shape[2:]
-        multiple = self.network.multiple
-        below, right = ((size + multiple - 1) // multiple * multiple - size for size in (height, width))
-        if torch.compiler.is_exporting() or below or right:
-            rgb = functional.pad(rgb, (0, right, 0, below), mode="replicate")
+        rgb = pad_to_multiple(rgb, self.network.multiple)
         strength = sobel_strength(rgb)
         prediction = self.network((rgb - self.mean) * self.scale, strength)
         cropped = (None if one is None else one[:, :, :height, :width] for one in prediction[:3])
@@ -52,6 +49,21 @@ class Detector(nn.Module):
         """The edge probability and sigma."""
         prediction, strength = self(rgb)
         return apply_head(prediction.mu, prediction.sigma, strength, rules, eps), prediction.sigma
+
+
+def pad_to_multiple(rgb: Tensor, multiple: int) -> Tensor:
+    """Pad below and to the right with a mirror image: repeated pixels make streaks, which the networks take for edges.
+
+    Only a picture too small to mirror that far is filled out with repeats.
+    """
+    sizes = rgb.shape[2:]
+    missing = [(size + multiple - 1) // multiple * multiple - size for size in sizes]
+    if not torch.jit.is_tracing() and not any(missing):
+        return rgb
+    # The lesser of the two, as arithmetic that tracing can follow.
+    below, right = ((gap + size - 1 - abs(gap - size + 1)) // 2 for gap, size in zip(missing, sizes, strict=True))
+    rgb = functional.pad(rgb, (0, right, 0, below), mode="reflect")
+    return functional.pad(rgb, (0, missing[1] - right, 0, missing[0] - below), mode="replicate")
 
 
 def apply_head(mu: Tensor, sigma: Tensor | None, strength: Tensor, rules: Rules | None, eps: Tensor | float) -> Tensor:

@@ -5,14 +5,14 @@ from torch import Tensor
 
 from drypoint_kernels.head import Rules
 
-LOGIT_LIMIT = 6.0
+LOGIT_LIMIT = 5.0
 """Past this x2 is all but constant, so no function of it can follow the logit."""
 MIN_USAGE = 0.08
 
 # Each rule's premise is held in its own corner of (x1, x2), in the paper's order: strong edge, semantic edge,
 # noise, texture. Left free, centres leave [0, 1] and rules die. Columns: two centres, two widths.
-_LOWEST = [[0.45, 0.6, 0.1, 0.1], [0.0, 0.6, 0.1, 0.1], [0.0, 0.0, 0.1, 0.05], [0.45, 0.0, 0.1, 0.05]]
-_HIGHEST = [[1.0, 1.0, 0.5, 0.6], [0.25, 1.0, 0.5, 0.6], [0.25, 0.3, 0.5, 0.6], [1.0, 0.3, 0.5, 0.6]]
+_LOWEST = [[0.45, 0.8, 0.15, 0.25], [0.0, 0.8, 0.15, 0.25], [0.0, 0.0, 0.15, 0.25], [0.45, 0.0, 0.15, 0.25]]
+_HIGHEST = [[0.7, 1.0, 0.25, 0.45], [0.15, 1.0, 0.25, 0.45], [0.15, 0.2, 0.25, 0.45], [0.7, 0.2, 0.25, 0.45]]
 
 
 def firing(premises: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ def distil(strength: Tensor, logits: Tensor, iterations: int = 150) -> Rules:
             design = (weights[:, :, None] * inputs[:, None, :]).flatten(1)
             fixed = design.detach()
             # The ridge term keeps coefficients small enough to read, and the system regular on a blank sample.
-            normal = fixed.T @ fixed / len(x1) + 1e-5 * torch.eye(fixed.shape[1])
+            normal = fixed.T @ fixed / len(x1) + 2e-5 * torch.eye(fixed.shape[1])
             coefficients = torch.linalg.solve(normal, fixed.T @ target / len(x1))
             starved = torch.relu(MIN_USAGE - weights.mean(dim=0)).sum()
             optimiser.zero_grad()

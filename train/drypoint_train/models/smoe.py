@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..recipe import ModelRecipe
+from .architecture import ModelRecipe
 from .blocks import SpatialMixture, conv_block, mix_skips, upsample
 from .encoder import create_encoder
 from .prediction import Prediction

@@ -1,0 +1,64 @@
+"""OpenVINO on the CPU: compiled for each picture size, reading and writing NumPy's own memory."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..conversion import in_precision
+from ..errors import BackendUnavailable, DrypointError
+from ..graph.editing import with_size
+from ..models import Model
+from ..edges import Maps
+from .base import Recent, Settings
+from .cpu import CpuBackend
+
+# Importing OpenVINO imports its converter, which reports usage over the network. OpenVINO does without it if it
+# cannot be imported, and the block is lifted afterwards for programs that want the converter.
+_CONVERTER = "openvino.tools.ovc"
+sys.modules.setdefault(_CONVERTER, None)  # type: ignore[arg-type]
+try:
+    import openvino
+finally:
+    if sys.modules[_CONVERTER] is None:
+        del sys.modules[_CONVERTER]
+
+
+class OpenVino(CpuBackend):
+    name = "openvino"
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._core, self.info = openvino.Core(), model.info
+        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        wanted = settings.precision
+        if wanted == "auto":
+            wanted = "bf16" if self.info.precision == "fp32" and "BF16" in abilities else self.info.precision
+        if wanted == "bf16" and "BF16" not in abilities:
+            raise BackendUnavailable("This processor has no bf16 instructions. Use fp32 or int8.")
+        self.precision = "fp16 (simulated in fp32)" if wanted == "fp16" else wanted
+        super().__init__(in_precision(model, "fp32" if wanted == "bf16" else wanted), settings)
+        self._configuration = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "bf16" if wanted == "bf16" else "f32",
+            "INFERENCE_NUM_THREADS": settings.threads,
+            "ENABLE_CPU_PINNING": False,  # Decoding and drawing need the same cores.
+        }
+        self._requests: Recent[Any] = Recent()
+
+    def _compile(self, width: int, height: int, explain: bool) -> tuple[Any, list[str]]:
+        graph = with_size(self.graph(explain), width, height)
+        try:
+            compiled = self._core.compile_model(self._core.read_model(graph.SerializeToString()), "CPU", self._configuration)
+        except RuntimeError as error:
+            raise DrypointError(f"OpenVINO cannot load this graph: {str(error).strip().splitlines()[-1]}") from error
+        return compiled.create_infer_request(), [output.name for output in graph.graph.output]
+
+    def run(self, rgb: np.ndarray, number: int, explain: bool) -> Maps:
+        height, width = rgb.shape[:2]
+        request, names = self._requests.get((width, height, explain), lambda: self._compile(width, height, explain))
+        maps = {}
+        for output, port in zip(names, request.model_outputs, strict=True):
+            maps[output] = np.empty(tuple(port.shape), np.float32)
+            request.set_tensor(port, openvino.Tensor(maps[output], shared_memory=True))
+        request.infer(self.inputs(rgb, number), share_inputs=True, share_outputs=True)
+        return {name: values[0] for name, values in maps.items()}

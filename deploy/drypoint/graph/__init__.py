@@ -1,0 +1,5 @@
+"""ONNX-to-ONNX passes.
+
+A Drypoint graph is a body, which ends in the FP32 tensors `mu`, `sigma`, `strength` and `gate_0`, `gate_1`, ..., and
+a head, whose nodes are all named `head/...`. Passes return a new model and leave their argument as it was.
+"""

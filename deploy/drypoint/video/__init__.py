@@ -1,0 +1,1 @@
+"""Sources, outputs, and the stream between them."""

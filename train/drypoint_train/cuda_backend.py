@@ -1,0 +1,117 @@
+"""The PyTorch network inside the device pipeline, with the fused head: the baseline for TensorRT."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from drypoint.backends.base import Settings
+from drypoint.backends.gpu import GpuBackend
+from drypoint.metadata import ModelInfo
+from drypoint_kernels.head import RULES
+from drypoint_kernels.launch import FusedHead
+from drypoint_kernels.memory import DeviceArray
+from drypoint_kernels.resize import Size
+
+from .models.detector import Detector
+from .models.prediction import Prediction
+
+
+def fold_batch_norms(detector: Detector) -> Detector:
+    """Fold each batch norm into the convolution that feeds it, in place: found by a trial run, whatever the encoder."""
+    made_by: dict[int, tuple[Tensor, nn.Conv2d]] = {}
+    pairs: list[tuple[nn.Conv2d, nn.BatchNorm2d]] = []
+
+    def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if isinstance(module, nn.Conv2d):
+            made_by[id(output)] = output, module
+        elif isinstance(module, nn.BatchNorm2d) and id(inputs[0]) in made_by:
+            pairs.append((made_by[id(inputs[0])][1], module))
+
+    hooks = [module.register_forward_hook(note) for module in detector.modules()]
+    detector(torch.zeros(1, 3, 32, 32))
+    for hook in hooks:
+        hook.remove()
+    for convolution, norm in pairs:
+        fused = fuse_conv_bn_eval(convolution, norm)
+        convolution.weight, convolution.bias = fused.weight, fused.bias
+        # timm's batch norms carry their activation.
+        norm.forward = getattr(norm, "act", nn.Identity()).forward  # type: ignore[method-assign]
+    return detector
+
+
+class TorchNetwork:
+    def __init__(self, backend: "TorchCuda", size: Size, explain: bool) -> None:
+        self._backend, (width, height) = backend, size
+        self._head = FusedHead(backend.info.rules, backend.settings.detail)
+        self.image = DeviceArray((1, height, width, 3), np.uint8)
+        self._image = torch.as_tensor(self.image, device="cuda")
+        prediction, _ = backend.forward(torch.zeros_like(self._image))
+        shapes = {"probability": (1, 1, height, width)}
+        if prediction.sigma is not None:
+            shapes["uncertainty"] = shapes["probability"]
+        if explain:
+            shapes |= {f"strategy_{level}": tuple(gate.shape) for level, gate in enumerate(prediction.gates)}
+            shapes |= {"firing": (1, RULES, height, width)} if backend.info.rules else {}
+        self.outputs = {name: DeviceArray(shape, np.float32) for name, shape in shapes.items()}
+        self._views = {name: torch.as_tensor(array, device="cuda") for name, array in self.outputs.items()}
+
+    def enqueue(self, stream: int, noise_state: int) -> None:
+        address = {name: array.address for name, array in self.outputs.items()}
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream)):
+            prediction, strength = self._backend.forward(self._image)
+            copies = {"uncertainty": prediction.sigma} | {f"strategy_{level}": gate for level, gate in enumerate(prediction.gates)}
+            for name, tensor in copies.items():
+                if name in self._views and tensor is not None:
+                    self._views[name].copy_(tensor)
+            mu, strength = prediction.mu.float().contiguous(), strength.float().contiguous()
+            self._head(
+                stream,
+                mu.numel(),
+                mu.data_ptr(),
+                address["probability"],
+                sigma=address.get("uncertainty", 0),
+                strength=strength.data_ptr(),
+                firing=address.get("firing", 0),
+                state=noise_state if self._backend.settings.sample else 0,
+            )
+
+    def capture(self, stream: int, work: Callable[[], None]) -> Callable[[], None]:
+        # PyTorch must do the capturing, so that its allocator keeps the graph's memory aside.
+        graph, external = torch.cuda.CUDAGraph(), torch.cuda.ExternalStream(stream)
+        with torch.cuda.graph(graph, stream=external, capture_error_mode="thread_local"):
+            work()
+
+        def replay() -> None:
+            with torch.cuda.stream(external):
+                graph.replay()
+
+        return replay
+
+
+class TorchCuda(GpuBackend):
+    name = "torch"
+
+    def __init__(self, detector: Detector, info: ModelInfo, settings: Settings) -> None:
+        super().__init__(settings)
+        self.info, self.precision = info, "fp32" if settings.precision == "fp32" else "fp16"
+        self._detector = fold_batch_norms(detector).to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.precision == "fp16":
+            for module in self._detector.modules():
+                if isinstance(module, nn.Conv2d):
+                    module.half()
+
+    def forward(self, image: Tensor) -> tuple[Prediction, Tensor]:
+        with (
+            torch.no_grad(),
+            torch.autocast("cuda", enabled=self.precision == "fp16", cache_enabled=False),
+            torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
+        ):
+            return self._detector(image.permute(0, 3, 1, 2).float())  # type: ignore[no-any-return]
+
+    def network(self, size: Size, explain: bool) -> TorchNetwork:
+        network = TorchNetwork(self, size, explain)
+        torch.cuda.synchronize()  # The weights were copied on PyTorch's own stream.
+        return network
