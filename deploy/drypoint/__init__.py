@@ -12,14 +12,20 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from .detector import EdgeDetector
     from .edges import Edges
-    from .video.sources import Capture
+    from .video.frames import Capture
     from .video.stream import stream
     from .views import Look
 
 __all__ = ["BackendUnavailable", "Capture", "DrypointError", "EdgeDetector", "Edges", "Look", "stream"]
 __version__ = "0.1.0"
 
-_MODULES = {"Capture": "video.sources", "EdgeDetector": "detector", "Edges": "edges", "Look": "views", "stream": "video.stream"}
+_MODULES = {
+    "Capture": "video.frames",
+    "EdgeDetector": "detector",
+    "Edges": "edges",
+    "Look": "views",
+    "stream": "video.stream",
+}
 
 
 def __getattr__(name: str) -> Any:

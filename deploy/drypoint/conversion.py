@@ -27,7 +27,9 @@ def in_precision(model: Model, precision: str) -> ModelProto:
     if (stored, precision) == ("fp32", "fp16"):
         return to_fp16(model.graph)
     if stored == "fp32":
-        raise DrypointError(f"INT8 needs pictures to calibrate on. Add --data SOURCE, or run: drypoint calibrate {model.name} ...")
+        raise DrypointError(
+            f"INT8 needs pictures to calibrate on. Add --data SOURCE, or run: drypoint calibrate {model.name} ..."
+        )
     raise DrypointError(f"{model.name} is already {stored}, and cannot become {precision}. Start from the FP32 model.")
 
 
@@ -55,6 +57,8 @@ def checked_export(model: Model, precision: str = "fp32") -> ModelProto:
     actual, limit = runner(graph), TOLERANCES.get(read_info(graph).precision, TOLERANCES["fp32"])
     error = float(np.max([np.abs(actual(rgb) - expected(rgb)).max() for rgb in probes()]))
     if not error <= limit:
-        raise DrypointError(f"The {precision} graph differs from {against} by {error:.2g} in probability, over the limit of {limit:g}.")
+        raise DrypointError(
+            f"The {precision} graph differs from {against} by {error:.2g} in probability, over the limit of {limit:g}."
+        )
     log.info("The %s graph is within %.1e of %s (limit %g).", precision, error, against, limit)
     return graph

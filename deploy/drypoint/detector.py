@@ -80,7 +80,11 @@ class EdgeDetector:
     def views(self) -> tuple[View, ...]:
         """Those that this model can draw."""
         info, explains = self.info, not self.model.is_engine
-        able = {"uncertainty": info.has_sigma, "rules": explains and info.rules, "strategy": explains and info.has_gates}
+        able = {
+            "uncertainty": info.has_sigma,
+            "rules": explains and info.rules,
+            "strategy": explains and info.has_gates,
+        }
         return tuple(view for view in VIEWS if able.get(view, True))
 
     def check_look(self, look: Look) -> None:
@@ -141,6 +145,8 @@ def _cuda_size(array: Any) -> Size:
     interface = array.__cuda_array_interface__
     shape = tuple(interface["shape"])
     if interface["typestr"][1:] != "u1" or shape[2:] != (3,):
-        raise DrypointError(f"Expected uint8 RGB of shape (H, W, 3), got a CUDA array of {interface['typestr']} and shape {shape}.")
+        raise DrypointError(
+            f"Expected uint8 RGB of shape (H, W, 3), got a CUDA array of {interface['typestr']} and shape {shape}."
+        )
     check_size(shape[1], shape[0], "The picture")
     return shape[1], shape[0]

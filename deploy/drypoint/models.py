@@ -86,7 +86,9 @@ class Model:
         from .graph.precision import widen_storage
 
         if self.path is None or self.is_engine:
-            raise DrypointError(f"{self.name} has no ONNX graph. Give a shipped model, or a .onnx or .safetensors file.")
+            raise DrypointError(
+                f"{self.name} has no ONNX graph. Give a shipped model, or a .onnx or .safetensors file."
+            )
         model = read_graph(self.path if self.path.suffix == ".onnx" else self._exported(self.path))
         read_info(model, self.name)
         return with_head(to_nhwc(widen_storage(model)))

@@ -22,7 +22,11 @@ def enlarge(maps: Maps, network: Size, picture: Size) -> Maps:
     for name, values in maps.items():
         if name.startswith("strategy"):
             # Gates are at their level's stride, and cover the padding too.
-            stride = next(2**power for power in range(8) if values.shape[1] << power >= network[1] and values.shape[2] << power >= network[0])
+            stride = next(
+                2**power
+                for power in range(8)
+                if values.shape[1] << power >= network[1] and values.shape[2] << power >= network[0]
+            )
             values = values.repeat(stride, 1).repeat(stride, 2)[:, : network[1], : network[0]]
         if values.shape[:0:-1] != picture:
             # Shares must still sum to one, which cubic overshoot would spoil.

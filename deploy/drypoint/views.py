@@ -70,11 +70,15 @@ def render(rgb: np.ndarray, edges: Edges, look: Look, info: ModelInfo) -> np.nda
     if look.view == "edges":
         return to_bytes(edges.probability)
     if look.view == "thin":
-        lines = draw(np.zeros((*edges.thin.shape, 3), np.uint8), edges.thin, None, Pen((255, 255, 255), width=look.line_width))
+        lines = draw(
+            np.zeros((*edges.thin.shape, 3), np.uint8), edges.thin, None, Pen((255, 255, 255), width=look.line_width)
+        )
         return np.ascontiguousarray(lines[..., 0])
     if look.view == "uncertainty":
         return heat(edges.uncertainty, info.sigma_range)
     assert edges.explanation
     if look.view == "strategy":
         return heat(edges.explanation.strategy[0])
-    return np.rint(np.einsum("rhw,rc->hwc", np.asarray(edges.explanation.firing), RULE_COLOURS, optimize=True)).astype(np.uint8, order="C")
+    return np.rint(np.einsum("rhw,rc->hwc", np.asarray(edges.explanation.firing), RULE_COLOURS, optimize=True)).astype(
+        np.uint8, order="C"
+    )

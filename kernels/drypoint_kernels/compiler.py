@@ -18,7 +18,9 @@ def _call(function: Any, *arguments: object) -> Any:
     try:
         status, *results = function(*arguments)
     except RuntimeError as error:
-        raise CudaError("NVRTC, which compiles the kernels, is missing. Install the 'tensorrt' or 'rtx' extra.") from error
+        raise CudaError(
+            "NVRTC, which compiles the kernels, is missing. Install the 'tensorrt' or 'rtx' extra."
+        ) from error
     if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
         raise CudaError(f"{function.__name__} failed: {status.name}.")
     return results[0] if len(results) == 1 else results

@@ -135,4 +135,17 @@ class Kernel:
         """`arguments` are ctypes values. With no `threads`, the grid fills the GPU once."""
         blocks = max(1, -(-threads // self.BLOCK)) if threads is not None else 8 * gpu().multiprocessors
         pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
-        call(cuda.cuLaunchKernel, self._function, blocks, 1, 1, self.BLOCK, 1, 1, 0, stream, ctypes.addressof(pointers), 0)
+        call(
+            cuda.cuLaunchKernel,
+            self._function,
+            blocks,
+            1,
+            1,
+            self.BLOCK,
+            1,
+            1,
+            0,
+            stream,
+            ctypes.addressof(pointers),
+            0,
+        )

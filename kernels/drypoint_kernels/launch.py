@@ -33,7 +33,15 @@ class FusedHead:
         return pack_rules(self.rules)
 
     def __call__(
-        self, stream: int, count: int, mu: int, probability: int, sigma: int = 0, strength: int = 0, firing: int = 0, state: int = 0
+        self,
+        stream: int,
+        count: int,
+        mu: int,
+        probability: int,
+        sigma: int = 0,
+        strength: int = 0,
+        firing: int = 0,
+        state: int = 0,
     ) -> None:
         """Arrays are device addresses, and 0 leaves one out. With `state`, a NoiseState, eps is drawn per pixel."""
         strength = strength if self.rules else 0

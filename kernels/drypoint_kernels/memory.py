@@ -41,7 +41,13 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return {"shape": self.shape, "typestr": self.dtype.str, "data": (self.address, False), "strides": None, "version": 3}
+        return {
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": (self.address, False),
+            "strides": None,
+            "version": 3,
+        }
 
     def upload(self, source: np.ndarray, stream: int) -> None:
         call(cuda.cuMemcpyHtoDAsync, self.address, source.ctypes.data, self.nbytes, stream)

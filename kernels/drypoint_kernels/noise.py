@@ -14,7 +14,12 @@ def philox(counter: list[np.ndarray], seed: int) -> list[np.ndarray]:
         key_low = np.uint64((seed + turn * 0x9E3779B9) % 2**32)
         key_high = np.uint64(((seed >> 32) + turn * 0xBB67AE85) % 2**32)
         first, second = word[0] * np.uint64(0xD2511F53), word[2] * np.uint64(0xCD9E8D57)
-        word = [(second >> _HALF) ^ word[1] ^ key_low, second & _LOW, (first >> _HALF) ^ word[3] ^ key_high, first & _LOW]
+        word = [
+            (second >> _HALF) ^ word[1] ^ key_low,
+            second & _LOW,
+            (first >> _HALF) ^ word[3] ^ key_high,
+            first & _LOW,
+        ]
     return word
 
 

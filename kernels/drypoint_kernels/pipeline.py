@@ -105,7 +105,9 @@ class DevicePipeline:
         kernel("resize", "shrink")(stream, frame, ctypes.c_uint64(self.network.image.address), width, height)
         self.network.enqueue(stream, self._description.address)
         outputs = self.network.outputs
-        maps = (ctypes.c_uint64(outputs[name].address if name in outputs else 0) for name in ("probability", "uncertainty"))
+        maps = (
+            ctypes.c_uint64(outputs[name].address if name in outputs else 0) for name in ("probability", "uncertainty")
+        )
         kernel("resize", "enlarge")(stream, frame, *maps, width)
         self._enqueue_drawing()
 
@@ -149,8 +151,12 @@ class DevicePipeline:
             try:
                 with current():
                     slot.events[-1].wait()
-                    times = [end.ms_since(start) for start, end in zip(slot.events[::2], slot.events[1::2], strict=True)]
-                return Result({name: one.copy() if isinstance(one, np.ndarray) else one for name, one in maps.items()}, *times)
+                    times = [
+                        end.ms_since(start) for start, end in zip(slot.events[::2], slot.events[1::2], strict=True)
+                    ]
+                return Result(
+                    {name: one.copy() if isinstance(one, np.ndarray) else one for name, one in maps.items()}, *times
+                )
             finally:
                 self._free.put(slot)
 

@@ -111,7 +111,13 @@ def register(trt: Any) -> Any:
             return self._heads[half]
 
         def enqueue(
-            self, input_descs: list[Any], output_descs: list[Any], inputs: list[int], outputs: list[int], workspace: int, stream: int
+            self,
+            input_descs: list[Any],
+            output_descs: list[Any],
+            inputs: list[int],
+            outputs: list[int],
+            workspace: int,
+            stream: int,
         ) -> None:
             addresses = dict(zip(self.settings.inputs, inputs, strict=True))
             addresses.update(zip(("probability", "firing"), outputs, strict=False))

@@ -57,5 +57,9 @@ class TorchCpu(Backend):
         if explain:
             maps |= {f"strategy_{level}": array(gate) for level, gate in enumerate(prediction.gates)}
             if firing is not None:
-                maps |= {"firing": firing[:, 0], "x1": array(strength), "x2": sigmoid(mu if sigma is None else mu + eps * sigma)}
+                maps |= {
+                    "firing": firing[:, 0],
+                    "x1": array(strength),
+                    "x2": sigmoid(mu if sigma is None else mu + eps * sigma),
+                }
         return {name: np.ascontiguousarray(values, np.float32) for name, values in maps.items() if values is not None}

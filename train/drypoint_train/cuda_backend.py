@@ -62,7 +62,9 @@ class TorchNetwork:
         address = {name: array.address for name, array in self.outputs.items()}
         with torch.cuda.stream(torch.cuda.ExternalStream(stream)):
             prediction, strength = self._backend.forward(self._image)
-            copies = {"uncertainty": prediction.sigma} | {f"strategy_{level}": gate for level, gate in enumerate(prediction.gates)}
+            copies = {"uncertainty": prediction.sigma} | {
+                f"strategy_{level}": gate for level, gate in enumerate(prediction.gates)
+            }
             for name, tensor in copies.items():
                 if name in self._views and tensor is not None:
                     self._views[name].copy_(tensor)

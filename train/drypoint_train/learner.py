@@ -99,7 +99,9 @@ class Learner:
 
     @torch.no_grad()
     def _update_average(self, weight: float) -> None:
-        for average, current in zip(self.average.state_dict().values(), self.detector.state_dict().values(), strict=True):
+        for average, current in zip(
+            self.average.state_dict().values(), self.detector.state_dict().values(), strict=True
+        ):
             if average.is_floating_point():
                 average.lerp_(current, weight)
 
@@ -112,7 +114,9 @@ class Learner:
             groups["best"] = self.best.tensors
             state["best"] = [self.best.rules and self.best.rules.table, *self.best[2:]]
         tensors = {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
-        write_tensors(path, tensors, {"identity": identity, "origin": json.dumps(self.origin), "state": json.dumps(state)})
+        write_tensors(
+            path, tensors, {"identity": identity, "origin": json.dumps(self.origin), "state": json.dumps(state)}
+        )
 
     def restore(self, path: Path, identity: str) -> None:
         tensors, metadata = read_tensors(path)

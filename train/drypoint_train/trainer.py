@@ -107,7 +107,9 @@ def train(
             loss = learner.learn(batch, rank)
             learner.seconds = earlier + time.monotonic() - started
             judged = learner.step % recipe.schedule.validate_every == 0 or learner.step == steps
-            ending = _any_process(stop() or (minutes is not None and time.monotonic() - started >= 60 * minutes), device)
+            ending = _any_process(
+                stop() or (minutes is not None and time.monotonic() - started >= 60 * minutes), device
+            )
             if rank == 0:
                 report(Progress(learner.step, steps, loss))
                 curves.add_scalar("training/loss", loss, learner.step)
@@ -142,7 +144,9 @@ def _start(
     try:
         detector.load_state_dict(source.state_dict())
     except RuntimeError as error:
-        raise DrypointError(f"{init.name} does not fit this recipe: its [model] table is {info.recipe['model']}.") from error
+        raise DrypointError(
+            f"{init.name} does not fit this recipe: its [model] table is {info.recipe['model']}."
+        ) from error
     # The terms of the first weights carry over to all that is trained from them.
     licence = BSDS_TERMS if bsds else info.licence
     return detector, Origin(f"{info.data}, then {data}", licence, pretrained=True)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drypoint.labels import Dataset, Sample
 from drypoint.errors import DrypointError
+from drypoint.labels import Dataset, Sample
 from drypoint.scoring.counting import Protocol, count_matches, truth_of
 from drypoint.scoring.metrics import Scores
 from drypoint_kernels.head import Rules

@@ -60,7 +60,9 @@ def open_backend(name: str, model: Model, settings: Settings) -> Backend:
     if model.path is None:
         return load("drypoint.backends.classical:Classical", "")(model, settings)  # type: ignore[no-any-return]
     if name != "auto" and not name.startswith("tensorrt") and (model.is_engine or settings.head == "plugin"):
-        raise DrypointError(f"Engines and the plugin head need TensorRT, not {name}. Pass the .onnx file and the graph head.")
+        raise DrypointError(
+            f"Engines and the plugin head need TensorRT, not {name}. Pass the .onnx file and the graph head."
+        )
     failure = BackendUnavailable()
     for candidate in _candidates(model, settings) if name == "auto" else [name]:
         try:

@@ -54,8 +54,8 @@ class Job(NamedTuple):
 class Outcome(NamedTuple):
     edges: Edges
     picture: np.ndarray | None
-    device_ms: tuple[float, float, float] | None = None
-    """On a GPU: upload, compute and download."""
+    device_ms: tuple[float, float, float, Callable[[], float]] | None = None
+    """On a GPU: the upload, the graph, the download, and a function that times the graph's drawing part."""
 
 
 class Backend(ABC):

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from ..edges import Maps
 from ..errors import DrypointError
 from ..metadata import ModelInfo
 from ..models import Model
-from ..edges import Maps
 from .base import Backend, Settings
 
 THRESHOLDS = {"canny": 0.2, "sobel": 0.2}

@@ -5,10 +5,10 @@ from onnx import ModelProto
 
 from drypoint_kernels.noise import gaussian_noise
 
+from ..edges import Maps
 from ..graph.editing import producers
 from ..graph.head import with_head
 from ..graph.variant import Variant
-from ..edges import Maps
 from .base import Backend, Settings
 
 

@@ -25,7 +25,9 @@ class GpuBackend(Backend):
         try:
             self.device = gpu().name
         except CudaError as error:
-            raise BackendUnavailable(f"{error} Run the model or its .onnx file on the openvino or onnxruntime back end.") from error
+            raise BackendUnavailable(
+                f"{error} Run the model or its .onnx file on the openvino or onnxruntime back end."
+            ) from error
         if settings.precision == "bf16":
             raise BackendUnavailable("bf16 is for the CPU. On a GPU, use fp16, fp32 or int8.")
         self.settings = settings
@@ -55,7 +57,12 @@ class GpuBackend(Backend):
 
     def start(self, rgb: Any, job: Job) -> Callable[[], Outcome]:
         """Queue the whole frame, drawing included, and return the wait for it."""
-        if needs_tiles(job.scaled) and self.network_size(job.scaled) == job.scaled and isinstance(rgb, np.ndarray) and not job.on_device:
+        if (
+            needs_tiles(job.scaled)
+            and self.network_size(job.scaled) == job.scaled
+            and isinstance(rgb, np.ndarray)
+            and not job.on_device
+        ):
             return super().start(rgb, job)
         pipeline, look = self.pipeline(job.scaled, job.explain), job.look or Look("thin")
         overlay = look.view == "overlay"
@@ -63,7 +70,9 @@ class GpuBackend(Backend):
         if job.keep_maps or not overlay:
             wanted |= {"thin", *pipeline.network.outputs}
         steady, self._last = job.lines is not None and self._last == (job.lines, pipeline), (job.lines, pipeline)
-        request = Request(job.threshold, wanted, look.pen(self.info), self.settings.seed, job.number, steady, job.on_device)
+        request = Request(
+            job.threshold, wanted, look.pen(self.info), self.settings.seed, job.number, steady, job.on_device
+        )
         pending = pipeline.start(rgb, request)
 
         def finish() -> Outcome:
@@ -75,7 +84,7 @@ class GpuBackend(Backend):
                 edges = replace(edges, explanation=Explanation.from_maps(full))
             if job.look and not overlay:
                 picture = render(rgb, edges, look, self.info)
-            return Outcome(edges, picture, (upload_ms, compute_ms, download_ms))
+            return Outcome(edges, picture, (upload_ms, compute_ms, download_ms, pipeline.drawing_ms))
 
         return finish
 

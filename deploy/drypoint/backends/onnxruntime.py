@@ -6,9 +6,9 @@ import numpy as np
 import onnxruntime
 from onnx import ModelProto
 
+from ..edges import Maps
 from ..errors import BackendUnavailable, DrypointError
 from ..models import Model
-from ..edges import Maps
 from .base import Recent, Settings
 from .cpu import CpuBackend
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..conversion import in_precision
+from ..edges import Maps
 from ..errors import BackendUnavailable, DrypointError
 from ..graph.editing import with_size
 from ..models import Model
-from ..edges import Maps
 from .base import Recent, Settings
 from .cpu import CpuBackend
 
@@ -48,7 +48,9 @@ class OpenVino(CpuBackend):
     def _compile(self, width: int, height: int, explain: bool) -> tuple[Any, list[str]]:
         graph = with_size(self.graph(explain), width, height)
         try:
-            compiled = self._core.compile_model(self._core.read_model(graph.SerializeToString()), "CPU", self._configuration)
+            compiled = self._core.compile_model(
+                self._core.read_model(graph.SerializeToString()), "CPU", self._configuration
+            )
         except RuntimeError as error:
             raise DrypointError(f"OpenVINO cannot load this graph: {str(error).strip().splitlines()[-1]}") from error
         return compiled.create_infer_request(), [output.name for output in graph.graph.output]

@@ -45,7 +45,9 @@ class TensorRT(GpuBackend):
     def network(self, size: Size, explain: bool) -> EngineNetwork:
         if self._manifest and self._model.path:
             if explain:
-                raise DrypointError(f"An engine cannot explain itself. Pass its model, {self._manifest.source}, instead.")
+                raise DrypointError(
+                    f"An engine cannot explain itself. Pass its model, {self._manifest.source}, instead."
+                )
             return EngineNetwork(self._content, self._manifest, self._model.path)
         plan = Plan(self._model, self.name, size, self.precision, self.settings.variant(explain))
         path = cached_engine_path(plan)

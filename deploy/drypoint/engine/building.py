@@ -48,7 +48,9 @@ def build_engine(plan: Plan, path: Path) -> Manifest:
         raise DrypointError(f"--gpu is for TensorRT-RTX, and is one of {', '.join(map(str, RTX_ARCHITECTURES))}.")
     gpu = load("drypoint_kernels.driver:gpu", "tensorrt")() if has_gpu() else None
     if gpu is None and not rtx:
-        raise BackendUnavailable("TensorRT builds on the GPU that will run the engine, and there is none. TensorRT-RTX needs none.")
+        raise BackendUnavailable(
+            "TensorRT builds on the GPU that will run the engine, and there is none. TensorRT-RTX needs none."
+        )
     local = gpu if not rtx or plan.this_gpu else None
     architectures = [local.architecture] if local else [plan.architecture] if plan.architecture else []
     content = compile_plan(

@@ -34,7 +34,9 @@ def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, arch
             config.clear_flag(trt.BuilderFlag.TF32)  # Or an FP32 engine would not be FP32.
         elif architecture is not None:
             config.num_compute_capabilities = 1
-            config.set_compute_capability(getattr(trt.ComputeCapability, f"SM{architecture}" if architecture else "CURRENT"), 0)
+            config.set_compute_capability(
+                getattr(trt.ComputeCapability, f"SM{architecture}" if architecture else "CURRENT"), 0
+            )
         return config
 
     try:

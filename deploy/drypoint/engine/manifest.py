@@ -50,14 +50,25 @@ class Manifest:
         return ModelInfo.from_strings(self.model, self.source)
 
     def mismatch(self, path: Path, cause: str, *options: str) -> EngineMismatch:
-        words = ["drypoint", "build", self.source, str(path), "--size", f"{self.width}x{self.height}", "--precision", self.precision]
+        words = [
+            "drypoint",
+            "build",
+            self.source,
+            str(path),
+            "--size",
+            f"{self.width}x{self.height}",
+            "--precision",
+            self.precision,
+        ]
         words += ["--head", "plugin"] * (self.head == "plugin")
         words += options or [f"--detail={self.detail:g}"] * bool(self.detail) + ["--sample"] * self.sample
         return EngineMismatch(f"{path.name} {cause}. Rebuild it: {shlex.join(words)}")
 
     def check_settings(self, path: Path, flavour: str, settings: Settings) -> None:
         if flavour != self.flavour:
-            raise self.mismatch(path, f"was built with {self.flavour}, so {flavour} cannot load it", "--backend", flavour)
+            raise self.mismatch(
+                path, f"was built with {self.flavour}, so {flavour} cannot load it", "--backend", flavour
+            )
         if settings.precision not in {"auto", self.precision}:
             raise DrypointError(f"{path.name} is an {self.precision} engine, not {settings.precision}.")
         if (settings.detail or settings.sample) and (settings.detail, settings.sample) != (self.detail, self.sample):

@@ -21,7 +21,9 @@ class EngineNetwork:
     def __init__(self, content: bytes, manifest: Manifest, path: Path) -> None:
         trt, gpu = library.module(manifest.flavour), driver.gpu()
         if trt.__version__ != manifest.version:
-            raise manifest.mismatch(path, f"was built with {manifest.flavour} {manifest.version}, but {trt.__version__} is installed")
+            raise manifest.mismatch(
+                path, f"was built with {manifest.flavour} {manifest.version}, but {trt.__version__} is installed"
+            )
         if manifest.architectures and gpu.architecture not in manifest.architectures:
             built_for = f"{manifest.gpu or 'a GPU'} (sm_{manifest.architectures[0]})"
             raise manifest.mismatch(path, f"was built for {built_for}, but this is {gpu.name} (sm_{gpu.architecture})")

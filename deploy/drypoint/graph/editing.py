@@ -34,7 +34,9 @@ def constants(model: ModelProto) -> dict[str, np.ndarray]:
 def set_constants(model: ModelProto, values: dict[str, np.ndarray]) -> None:
     """Add these initializers, or replace those of the same names."""
     kept = [tensor for tensor in model.graph.initializer if tensor.name not in values]
-    assign(model.graph.initializer, kept + [numpy_helper.from_array(np.asarray(one), name) for name, one in values.items()])
+    assign(
+        model.graph.initializer, kept + [numpy_helper.from_array(np.asarray(one), name) for name, one in values.items()]
+    )
 
 
 def producers(model: ModelProto) -> dict[str, NodeProto]:

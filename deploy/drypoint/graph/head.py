@@ -33,7 +33,9 @@ def with_head(model: ModelProto, variant: Variant = Variant()) -> ModelProto:
     if has_sigma:
         outputs.append(_map(op("Identity", "sigma", to_name="uncertainty")))
     if variant.kind == "plugin":
-        _add_plugin(op, plugin.Settings(rules, variant.detail, has_sigma, variant.sample, variant.explain and bool(rules)))
+        _add_plugin(
+            op, plugin.Settings(rules, variant.detail, has_sigma, variant.sample, variant.explain and bool(rules))
+        )
     else:
         logit = "mu"
         if variant.sample:
@@ -50,7 +52,9 @@ def with_head(model: ModelProto, variant: Variant = Variant()) -> ModelProto:
         outputs += [_map("firing", RULES)] * bool(rules)
         for gate in sorted(name for name in body if name.startswith("gate_")):
             name = op("Identity", gate, to_name=gate.replace("gate", "strategy"))
-            outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1, f"{name}_rows", f"{name}_columns"]))
+            outputs.append(
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1, f"{name}_rows", f"{name}_columns"])
+            )
     assign(graph.output, outputs)
     return prune(model)
 
@@ -59,7 +63,10 @@ def _add_rules(op: Builder, rules: Rules, x1: str, x2: str) -> None:
     """Rule by rule on single maps, with no broadcast or reduction, so that every runtime fuses it into one kernel."""
     distances = []
     for centres, widths in zip(rules.centres, rules.widths, strict=True):
-        z1, z2 = (op("Mul", op("Sub", x, c), 1 / (math.sqrt(2) * w)) for x, c, w in zip((x1, x2), centres, widths, strict=True))
+        z1, z2 = (
+            op("Mul", op("Sub", x, c), 1 / (math.sqrt(2) * w))
+            for x, c, w in zip((x1, x2), centres, widths, strict=True)
+        )
         distances.append(op("Add", op("Mul", z1, z1), op("Mul", z2, z2)))
     # Far from every centre all strengths underflow, so rescale by the strongest.
     nearest = reduce(lambda a, b: op("Min", a, b), distances)
@@ -78,6 +85,13 @@ def _add_plugin(op: Builder, settings: plugin.Settings) -> None:
     if settings.sample:
         model.graph.input.append(helper.make_tensor_value_info("state", TensorProto.INT32, [4]))
     fields = {name: values.tolist() for name, values in settings.to_fields().items()}
-    op(plugin.NAME, *settings.inputs, to_name="probability", domain=PLUGIN_DOMAIN, plugin_version=plugin.VERSION, **fields)
+    op(
+        plugin.NAME,
+        *settings.inputs,
+        to_name="probability",
+        domain=PLUGIN_DOMAIN,
+        plugin_version=plugin.VERSION,
+        **fields,
+    )
     model.graph.node[-1].output.extend(["firing"] * settings.firing)
     model.opset_import.append(helper.make_opsetid(PLUGIN_DOMAIN, 1))

@@ -66,7 +66,9 @@ def adopt(model: ModelProto, name: str, size: tuple[int, int]) -> ModelProto:
         raise DrypointError(f"{name} takes only {width}x{height}. Pass --size {width}x{height}.")
     output = model.graph.output[0].name
     _rename(model, output, "foreign/output")
-    model = _prepend_uint8(model, tensor.elem_type, shape[1] == 3, None if tensor.elem_type == TensorProto.UINT8 else 1 / 255)
+    model = _prepend_uint8(
+        model, tensor.elem_type, shape[1] == 3, None if tensor.elem_type == TensorProto.UINT8 else 1 / 255
+    )
     Builder(model, "foreign/")("Cast", "foreign/output", to=TensorProto.FLOAT, to_name="probability")
     assign(model.graph.output, [helper.make_tensor_value_info("probability", TensorProto.FLOAT, None)])
     quantised = any(node.op_type in {"DequantizeLinear", "QLinearConv"} for node in model.graph.node)

@@ -21,7 +21,11 @@ def to_fp16(model: ModelProto) -> ModelProto:
     model = clone(model)
     graph, values = model.graph, constants(model)
     inferred = shape_inference.infer_shapes(model).graph
-    floats = {one.name for one in (*inferred.value_info, *inferred.input) if one.type.tensor_type.elem_type == TensorProto.FLOAT}
+    floats = {
+        one.name
+        for one in (*inferred.value_info, *inferred.input)
+        if one.type.tensor_type.elem_type == TensorProto.FLOAT
+    }
     floats |= {name for name, value in values.items() if value.dtype == np.float32}
     after: set[str] = set()
     before: set[str] = set()
@@ -44,7 +48,11 @@ def to_fp16(model: ModelProto) -> ModelProto:
                 narrowed[cast] = values[name].clip(-65504, 65504).astype(np.float16)
             elif cast not in made:
                 made.add(cast)
-                nodes.append(helper.make_node("Cast", [name], [cast], cast, to=TensorProto.FLOAT16 if half else TensorProto.FLOAT))
+                nodes.append(
+                    helper.make_node(
+                        "Cast", [name], [cast], cast, to=TensorProto.FLOAT16 if half else TensorProto.FLOAT
+                    )
+                )
         nodes.append(node)
     assign(graph.node, nodes)
     set_constants(model, narrowed)

@@ -25,4 +25,6 @@ class Variant:
 
     def check(self, has_sigma: bool) -> None:
         if (self.detail or self.sample) and not has_sigma:
-            raise DrypointError("This model has no sigma for --detail or --sample to act on. Use fast, accurate or uaed.")
+            raise DrypointError(
+                "This model has no sigma for --detail or --sample to act on. Use fast, accurate or uaed."
+            )

@@ -1,6 +1,6 @@
 """Labelled pictures, read the same way for scoring and for training."""
 
-from .layouts import Dataset, open_dataset
+from .layouts import Dataset, is_dataset, open_dataset
 from .sample import Sample, check_samples
 
-__all__ = ["Dataset", "Sample", "check_samples", "open_dataset"]
+__all__ = ["Dataset", "Sample", "check_samples", "is_dataset", "open_dataset"]

@@ -1,5 +1,6 @@
 """Finding the pictures and labels in each supported folder layout."""
 
+import os
 import random
 import re
 from collections import Counter, defaultdict
@@ -32,6 +33,11 @@ class Dataset:
         return self.splits[name]
 
 
+def is_dataset(path: Path) -> bool:
+    marks = ["groundTruth", "ground-truth/images", "masks", *(f"{split}/masks" for split in SPLITS)]
+    return path.suffix == ".lst" or any(os.path.isdir(path / mark) for mark in marks)
+
+
 def open_dataset(path: Path, task: Task = "boundaries", trial: int = 1) -> Dataset:
     """Recognise the layout. `task` and `trial` (1 to 3) choose Multicue's labels and its 80/20 split."""
     if not path.exists():
@@ -53,7 +59,9 @@ def open_dataset(path: Path, task: Task = "boundaries", trial: int = 1) -> Datas
     elif present := [split for split in SPLITS if (path / split / "masks").is_dir()]:
         splits = {split: _pair(path / split / "images", path / split / "masks") for split in present}
     elif lists := sorted(path.glob("*.lst")):
-        raise DrypointError(f"{path} holds list files. Name the one that pairs pictures and labels, such as {lists[-1]}.")
+        raise DrypointError(
+            f"{path} holds list files. Name the one that pairs pictures and labels, such as {lists[-1]}."
+        )
     else:
         raise DrypointError(
             f"{path} is not a dataset. Expected images/ beside masks/, BSDS500's or Multicue's layout, or a .lst file."

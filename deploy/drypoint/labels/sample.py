@@ -26,7 +26,9 @@ class Sample:
 
     def read_labels(self) -> np.ndarray:
         """uint8 (annotators, H, W): 255 on an edge, and less where one mask holds an average of several people's."""
-        maps = [one for path in self.labels for one in (_read_mat(path) if path.suffix == ".mat" else [read_mask(path)])]
+        maps = [
+            one for path in self.labels for one in (_read_mat(path) if path.suffix == ".mat" else [read_mask(path)])
+        ]
         if len({one.shape for one in maps}) != 1:
             raise DrypointError(f"The labels of {self.name} differ in size: {', '.join(map(str, self.labels))}")
         return np.stack(maps)

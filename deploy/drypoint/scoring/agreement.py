@@ -9,3 +9,10 @@ def agreement(labels: np.ndarray, radius_px: float) -> np.ndarray:
     reach = int(radius_px)
     within = (np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]) <= radius_px).astype(np.uint8)
     return np.mean([cv2.dilate(label, within) for label in labels], axis=0, dtype=np.float32) / 255
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
+    """Spearman's, or None where one side is constant."""
+    from scipy.stats import spearmanr
+
+    return float(spearmanr(first, second)[0]) if np.ptp(first) and np.ptp(second) else None

@@ -34,7 +34,9 @@ class Detector(nn.Module):
             cause = str(error).splitlines()[0]
             raise DrypointError(f"Cannot make the encoder '{recipe.encoder}': {cause}{remedy * pretrained}") from error
         self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1) * 255, persistent=False)
-        self.register_buffer("scale", 1 / (torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1) * 255), persistent=False)
+        self.register_buffer(
+            "scale", 1 / (torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1) * 255), persistent=False
+        )
 
     def forward(self, rgb: Tensor) -> tuple[Prediction, Tensor]:
         """Float (N, 3, H, W) in 0..255, of any size, to the network's maps and the Sobel strength."""

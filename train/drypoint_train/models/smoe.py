@@ -35,11 +35,17 @@ class SmoeNetwork(nn.Module):
         if recipe.encoder:
             self.encoder, channels, self.strides = create_encoder(recipe.encoder, len(widths), pretrained)
         else:
-            self.encoder, channels, self.strides = PlainEncoder(widths), list(widths), [2**i for i in range(len(widths))]
+            self.encoder, channels, self.strides = (
+                PlainEncoder(widths),
+                list(widths),
+                [2**i for i in range(len(widths))],
+            )
         self.multiple = self.strides[-1]
         self.mixtures = nn.ModuleList(SpatialMixture(c) for c in channels[:-1] if recipe.mixture)
         self.bottom = _double_conv(channels[-1], widths[-1])
-        self.merges = nn.ModuleList(_double_conv(c + w, out) for c, w, out in zip(channels, widths[1:], widths, strict=False))
+        self.merges = nn.ModuleList(
+            _double_conv(c + w, out) for c, w, out in zip(channels, widths[1:], widths, strict=False)
+        )
         self.output = nn.Conv2d(widths[0], self.strides[0] ** 2, 1)
 
     def forward(self, picture: Tensor, strength: Tensor) -> Prediction:

@@ -1,0 +1,1 @@
+"""ONNX in; INT8 ONNX and an accuracy verdict out."""

@@ -1,0 +1,71 @@
+"""What INT8 costs and gains, on frames that calibration never saw."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from drypoint.backends import cpu_backend
+from drypoint.detector import EdgeDetector
+from drypoint.errors import load
+from drypoint.models import Model
+from drypoint.video.demo import demo_frame
+
+from .frames import Frames, read
+
+TOLERANCE_PX = 2
+
+
+@dataclass(frozen=True)
+class Verdict:
+    held_out_frames: int
+    agreement: float
+    """The F-measure of the INT8 lines against the float model's, within TOLERANCE_PX."""
+    mean_error: float
+    """Of the probability."""
+    ods_float: float | None
+    ods_int8: float | None
+    backend: str
+    ms_float: float
+    ms_int8: float
+
+    def failure(self, max_ods_loss: float, min_agreement: float) -> str:
+        if self.ods_float is not None and self.ods_int8 is not None and self.ods_float - self.ods_int8 > max_ods_loss:
+            return f"ODS falls from {self.ods_float:.4f} to {self.ods_int8:.4f}, by more than the limit of {max_ods_loss:g}"
+        if not self.agreement >= min_agreement:
+            return f"its lines agree {self.agreement:.3f} with the float model's, under the limit of {min_agreement:g}"
+        return ""
+
+
+def _agreement(pairs: Sequence[tuple[int, int]]) -> float:
+    near, drawn = np.sum(pairs, axis=0)
+    return float(near / drawn) if drawn else 1.0
+
+
+def judge(original: Model, quantised: Model, frames: Frames) -> Verdict:
+    detectors = [
+        EdgeDetector(model, backend=cpu_backend(), precision=precision)
+        for model, precision in ((original, "fp32"), (quantised, "int8"))
+    ]  # type: ignore[arg-type]
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * TOLERANCE_PX + 1,) * 2)
+    pairs, errors = [], []
+    for rgb in read(frames.held_out):
+        expected, actual = (detect(rgb) for detect in detectors)
+        errors.append(np.abs(actual.probability - expected.probability).mean())
+        for one, other in ((expected.thin, actual.thin), (actual.thin, expected.thin)):
+            pairs.append((int(np.count_nonzero(cv2.dilate(other.view(np.uint8), disc)[one])), int(one.sum())))
+    ods = [
+        load("drypoint.scoring.evaluation:ods_of", "eval")(detect, frames.labelled) if frames.labelled else None
+        for detect in detectors
+    ]
+    rgb, times = demo_frame(0), np.zeros((12, 2))
+    for turn, which in np.ndindex(times.shape):
+        started = time.perf_counter()
+        detectors[which](rgb)
+        times[turn, which] = 1000 * (time.perf_counter() - started)
+    ms_float, ms_int8 = np.median(times[2:], axis=0).tolist()
+    return Verdict(
+        len(errors), _agreement(pairs), float(np.mean(errors)), ods[0], ods[1], detectors[0].backend, ms_float, ms_int8
+    )

@@ -1,0 +1,1 @@
+"""Latency and throughput of models, precisions and back ends, side by side."""

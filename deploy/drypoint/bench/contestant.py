@@ -1,0 +1,145 @@
+"""One row of the benchmark. Each lives in a process of its own, so its memory is its own and a crash ends only it."""
+
+import itertools
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drypoint_kernels.resize import Size
+
+from ..backends import BackendName, Precision
+from ..backends.base import Job
+from ..detector import EdgeDetector
+from ..errors import load
+from ..graph.layout import adopt
+from ..graph.variant import HeadKind
+from ..labels import open_dataset
+from ..machine import cores, watts
+from ..models import Model, read_graph
+from ..video.demo import demo_frame
+from ..video.frames import Capture, Frame, Source
+from ..video.sources import open_source
+from ..video.statistics import Statistics
+from ..video.stream import Controls, process
+from ..views import Look
+
+WARM_UP_S = 0.3
+
+
+@dataclass(frozen=True)
+class Entry:
+    model: str
+    backend: BackendName
+    precision: Precision
+    head: HeadKind
+    size: Size
+    threads: int = 0
+    source: str = "demo"
+    data: Path | None = None
+
+
+class _Repeat(Source):
+    name = "memory"
+
+    def __init__(self, frames: list[np.ndarray]) -> None:
+        self._frames = frames
+
+    def frames(self, stop: threading.Event) -> Iterator[Frame]:
+        for index, rgb in enumerate(itertools.cycle(self._frames)):
+            yield Frame(rgb, index / self.rate, 1 / self.rate)
+
+
+def _open_model(entry: Entry) -> Model:
+    model = Model(entry.model)
+    if model.path and model.path.suffix == ".onnx":
+        graph = read_graph(model.path)
+        if all(item.key != "format_version" for item in graph.metadata_props):
+            return Model.from_graph(entry.model, adopt(graph, entry.model, entry.size))
+    if (
+        entry.precision == "int8"
+        and entry.data
+        and model.path
+        and not model.is_engine
+        and model.info.precision == "fp32"
+    ):
+        calibration = load("drypoint_calibration.cache", "")
+        return calibration.calibrated(model, str(entry.data), calibration.Options())  # type: ignore[no-any-return]
+    return model
+
+
+class Contestant:
+    def __init__(self, entry: Entry) -> None:
+        self._entry, self._model = entry, _open_model(entry)
+        self._frames = [demo_frame(index, entry.size) for index in (0, 1, 2, 1)]
+        self._detector = EdgeDetector(
+            self._model, backend=entry.backend, precision=entry.precision, head=entry.head, threads=entry.threads
+        )
+        self._on_gpu = self._detector.device != "cpu"
+        self._gpu_bytes = load("drypoint_kernels.driver:used_bytes", "tensorrt") if self._on_gpu else lambda: 0
+        self._gpu_before = self._gpu_bytes()
+        self._job = Job(Look(), keep_maps=False)
+        self._detector.start(self._frames[0], self._job)()
+        self.latency(WARM_UP_S)
+
+    def latency(self, seconds: float) -> dict[str, list[float]]:
+        """One frame at a time, from a host frame to a host overlay."""
+        samples, until = [], time.perf_counter() + seconds
+        for count, rgb in enumerate(itertools.cycle(self._frames)):
+            started = time.perf_counter()
+            finish = self._detector.start(rgb, self._job)
+            middle = time.perf_counter()
+            device = finish().device_ms
+            ended = time.perf_counter()
+            sample = {"compute": 1000 * (middle - started), "drawing": 1000 * (ended - middle)}
+            if device:
+                upload, graph, download, drawing = device
+                sample = {
+                    "upload": upload,
+                    "compute": graph - (cost := drawing()),
+                    "download": download,
+                    "drawing": cost,
+                }
+            samples.append(sample | {"total": 1000 * (ended - started)})
+            if ended > until and count >= 3:
+                break
+        # The first frame after another row's turn finds cold caches.
+        measured = {name: [sample[name] for sample in samples[1:]] for name in samples[0]}
+        return measured | {"watts": [power] if (power := watts()) else []}
+
+    def rate(self, seconds: float, decode: bool) -> float | None:
+        """Frames a second through the stream's overlapped stages, from memory or from the source."""
+        capture = Capture(*self._entry.size, loop=-1)
+        controls, statistics = Controls(self._detector, Look(), threading.Event()), Statistics()
+        until = time.perf_counter() + seconds
+        with closing(open_source(self._entry.source, capture) if decode else _Repeat(self._frames)) as source:
+            for frame in process(source, controls, capture, keep_maps=False):
+                statistics.add(frame.source.arrived, time.perf_counter())
+                if time.perf_counter() > until and statistics.frames > 5:
+                    break
+        return statistics.fps
+
+    def facts(self) -> dict[str, Any]:
+        detector, path = self._detector, self._model.path
+        status = Path("/proc/self/status")
+        peak_kb = int(status.read_text().partition("VmHWM:")[2].split()[0]) if status.exists() else None
+        return {
+            "backend": detector.backend,
+            "precision": detector.precision,
+            "device": detector.device,
+            "threads": self._entry.threads or cores(),
+            "peak_memory_mb": peak_kb and peak_kb * 1024 / 1e6,
+            "gpu_memory_mb": (self._gpu_bytes() - self._gpu_before) / 1e6 if self._on_gpu else None,
+            "file_mb": path and path.stat().st_size / 1e6,
+        }
+
+    def ods(self) -> float:
+        assert self._entry.data
+        return float(
+            load("drypoint.scoring.evaluation:ods_of", "eval")(self._detector, open_dataset(self._entry.data).split())
+        )

@@ -1,0 +1,103 @@
+"""An evaluation as text, JSON, the official text files and a precision-recall plot."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..charts import literal, save_chart
+from ..errors import DrypointError
+from ..files import write_bytes
+from .evaluation import Evaluation
+from .metrics import best_point
+
+OFFICIAL_FILES = ("eval_bdry.txt", "eval_bdry_thr.txt", "eval_bdry_img.txt")
+
+
+def to_json(evaluation: Evaluation, name: str, **protocol_notes: object) -> dict[str, Any]:
+    scores, protocol = evaluation.scores, evaluation.protocol
+    recall, precision, _ = scores.curve
+    return {
+        "name": name,
+        "ods": scores.ods.f,
+        "ois": scores.ois[2],
+        "ap": scores.ap,
+        "images": len(evaluation.names),
+        "ods_threshold": scores.ods.threshold,
+        "threshold": evaluation.threshold,
+        "f_at_threshold": evaluation.f_at_threshold,
+        "dissent_correlation": evaluation.dissent_correlation,
+        "protocol": {
+            "nms": protocol.nms,
+            "thresholds": protocol.thresholds,
+            "tolerance": f"{protocol.tolerance:g}{'px' if protocol.in_pixels else ' of the diagonal'}",
+            "tolerance_px": evaluation.radii_px,
+            **protocol_notes,
+        },
+        "curve": {"threshold": scores.levels.tolist(), "recall": recall.tolist(), "precision": precision.tolist()},
+    }
+
+
+def summary(report: dict[str, Any]) -> str:
+    protocol = report["protocol"]
+    radii = " to ".join(dict.fromkeys(f"{radius:.1f}" for radius in protocol["tolerance_px"]))
+    lines = [
+        f"{report['name']}: ODS {report['ods']:.4f} (at {report['ods_threshold']:.2f})  OIS {report['ois']:.4f}  AP {report['ap']:.4f}"
+    ]
+    if report["threshold"] is not None:
+        lines.append(f"F at the operating threshold of {report['threshold']:.2f}: {report['f_at_threshold']:.4f}")
+    if (correlation := report["dissent_correlation"]) and None not in correlation.values():
+        lines.append(
+            f"Rank correlation with the annotators' dissent: sigma {correlation['sigma']:.3f}, "
+            f"1 - probability {correlation['one_minus_probability']:.3f}"
+        )
+    lines.append(
+        f"Protocol: {report['images']} pictures, {'with' if protocol['nms'] else 'no'} non-maximum suppression, "
+        f"{protocol['thresholds']} thresholds, tolerance {protocol['tolerance']} ({radii} px)"
+        f"{', multi-scale' if protocol.get('multi_scale') else ''}."
+    )
+    return "\n".join(lines)
+
+
+def write_official(folder: Path, evaluation: Evaluation) -> None:
+    scores = evaluation.scores
+    tables: list[Iterable[Iterable[float]]] = [
+        [[*scores.ods, *scores.ois, scores.ap]],
+        zip(scores.levels, *scores.curve, strict=True),
+        [[number, *best_point(scores.levels, counts)] for number, counts in enumerate(scores.counts, 1)],
+    ]
+    for name, rows in zip(OFFICIAL_FILES, tables, strict=True):
+        write_bytes(folder / name, "".join(" ".join(f"{value:10g}" for value in row) + "\n" for row in rows).encode())
+
+
+def read_report(path: Path) -> dict[str, Any]:
+    try:
+        report = json.loads(path.read_bytes())
+        curve = {axis: list(map(float, report["curve"][axis])) for axis in ("recall", "precision")}
+        return {"name": str(report["name"]), "ods": float(report["ods"]), "curve": curve}
+    except (ValueError, KeyError, TypeError) as error:
+        raise DrypointError(f"{path} is not a JSON file from drypoint eval.") from error
+
+
+def plot(path: Path, reports: Sequence[dict[str, Any]]) -> None:
+    figure = Figure(figsize=(6, 6), layout="constrained")
+    axes = figure.subplots()
+    recall, precision = np.meshgrid(*[np.linspace(0.01, 1, 100)] * 2)
+    iso = axes.contour(
+        recall,
+        precision,
+        2 * recall * precision / (recall + precision),
+        np.arange(1, 10) / 10,
+        colors="0.8",
+        linewidths=0.6,
+    )
+    axes.clabel(iso, fmt="F %.1f", fontsize=7)
+    for report in sorted(reports, key=lambda report: -report["ods"]):
+        points = np.array([report["curve"]["recall"], report["curve"]["precision"]])
+        axes.plot(*points[:, points[0] > 0.01], label=literal(f"{report['ods']:.3f}  {report['name']}"))
+    axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1), aspect="equal")
+    axes.legend(loc="lower left", title="ODS")
+    save_chart(path, figure)

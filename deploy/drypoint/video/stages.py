@@ -1,0 +1,47 @@
+"""Running the steps of a stream side by side."""
+
+import queue
+import threading
+from collections.abc import Generator, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def in_thread(items: Iterator[T], stop: threading.Event, name: str) -> Generator[T, None, None]:
+    """Make the next item on a thread while the caller works on this one.
+
+    The thread starts on an item only once the last was taken. So nothing queues up, memory stays flat, and a frame
+    is never older than the steps that it has been through.
+    """
+    ready: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+    room = threading.Semaphore()
+    abandoned = threading.Event()
+
+    def work() -> None:
+        try:
+            while room.acquire() and not abandoned.is_set():
+                ready.put(("item", next(items)))
+        except StopIteration:
+            ready.put(("end", None))
+        except BaseException as error:
+            ready.put(("error", error))
+        finally:
+            getattr(items, "close", lambda: None)()
+
+    worker = threading.Thread(target=work, name=f"drypoint-{name}", daemon=True)
+    worker.start()
+    try:
+        while True:
+            kind, value = ready.get()
+            if kind == "end":
+                return
+            if kind == "error":
+                raise value
+            room.release()
+            yield value
+    finally:
+        stop.set()
+        abandoned.set()
+        room.release()
+        worker.join()
