@@ -62,23 +62,23 @@ class Calibration:
 
     def summary(self) -> str:
         verdict, total = self.verdict, len(self.sensitivity)
-        speed = verdict.ms_float / verdict.ms_int8
+        ratio, narrow = verdict.ms_float / verdict.ms_int8, total - len(self.float_layers)
+        speed = f"{ratio:.2f}x as fast as" if ratio > 1.05 else "no faster than"
         lines = [
-            f"{total - len(self.float_layers)} of {total} convolutions are in INT8, from {self.frames} frames ({self.options.method}).",
-            f"On {verdict.held_out_frames} held-out frames, lines agree {verdict.agreement:.3f} with the float model's, "
+            f"{narrow} of {total} convolutions are in INT8, from {self.frames} frames ({self.options.method}).",
+            f"On {verdict.held_out_frames} held-out frames, lines agree {verdict.agreement:.3f} with FP32's, "
             f"and the probability differs by {verdict.mean_error:.4f} on average.",
-            f"ODS is {verdict.ods_int8:.4f}, against {verdict.ods_float:.4f} in FP32."
-            if verdict.ods_float is not None
-            else "",
-            f"On this CPU ({verdict.backend}, 640x480), INT8 is {f'{speed:.2f}x as fast as' if speed > 1.05 else 'no faster than'} "
-            f"FP32: {verdict.ms_int8:.1f} ms against {verdict.ms_float:.1f} ms.",
+            f"On this CPU ({verdict.backend}, 640x480), INT8 is {speed} FP32: "
+            f"{verdict.ms_int8:.1f} ms against {verdict.ms_float:.1f} ms.",
         ]
-        return "\n".join(filter(None, lines))
+        if verdict.ods_float is not None:
+            lines.insert(2, f"ODS is {verdict.ods_int8:.4f}, against {verdict.ods_float:.4f} in FP32.")
+        return "\n".join(lines)
 
     def check(self) -> None:
         if self.failure:
             raise DrypointError(
-                f"INT8 loses too much, so no model was written: {self.failure}. Try other frames, another --method, or fp16."
+                f"INT8 loses too much and was not kept: {self.failure}. Try other frames, --method or fp16."
             )
 
 

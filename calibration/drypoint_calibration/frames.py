@@ -60,7 +60,8 @@ def gather(data: str, limit: int, size: Size | None, folder: Path, capture: Capt
     """Up to `limit` frames to calibrate on, and others held out. A dataset's test split is never touched."""
     if limit < MIN_FRAMES:
         raise DrypointError(f"Calibration needs at least {MIN_FRAMES} frames, not {limit}.")
-    total, labelled = limit + min(MAX_HELD_OUT, limit // 4), []
+    total = limit + min(MAX_HELD_OUT, limit // 4)
+    labelled: list[Sample] = []
     if is_dataset(Path(data)):
         dataset = open_dataset(Path(data))
         train = dataset.split("all" if "all" in dataset.splits else "train")

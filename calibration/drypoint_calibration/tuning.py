@@ -10,8 +10,8 @@ from drypoint.graph.editing import clone, constants, set_constants, with_outputs
 
 from .placement import convolutions, quantise
 
-HURTFUL_SHARE = 0.05
-"""A layer hurts if it causes more than this share of all the layers' error."""
+ERROR_BUDGET = 1.5e-4
+"""The mean squared change in probability that the INT8 layers may cause between them."""
 MAX_FLOAT_SHARE = 0.25
 
 
@@ -38,14 +38,16 @@ def sensitivities(model: ModelProto, limits: Mapping[str, float], frames: Sequen
 
 
 def hurtful(errors: Mapping[str, float]) -> list[str]:
-    worst = sorted(errors, key=errors.__getitem__, reverse=True)[: int(MAX_FLOAT_SHARE * len(errors))]
-    return [name for name in worst if errors[name] > HURTFUL_SHARE * sum(errors.values())]
+    """The fewest layers that must stay in floating point for the rest to fit the budget."""
+    worst = sorted(errors, key=errors.__getitem__, reverse=True)
+    candidates = worst[: int(MAX_FLOAT_SHARE * len(worst))]
+    return [name for rank, name in enumerate(candidates) if sum(errors[one] for one in worst[rank:]) > ERROR_BUDGET]
 
 
 def correct_biases(
     model: ModelProto, quantised: ModelProto, layers: Collection[str], frames: Sequence[np.ndarray]
 ) -> ModelProto:
-    """Shift each channel's mean back to the float model's. Layers go in order, each seeing those before it corrected."""
+    """Shift each channel's mean back to the float model's. Each layer sees those before it corrected."""
 
     def means(graph: ModelProto, tensors: list[str]) -> list[np.ndarray]:
         return [

@@ -33,7 +33,7 @@ class Verdict:
 
     def failure(self, max_ods_loss: float, min_agreement: float) -> str:
         if self.ods_float is not None and self.ods_int8 is not None and self.ods_float - self.ods_int8 > max_ods_loss:
-            return f"ODS falls from {self.ods_float:.4f} to {self.ods_int8:.4f}, by more than the limit of {max_ods_loss:g}"
+            return f"ODS falls from {self.ods_float:.4f} to {self.ods_int8:.4f}, past the limit of {max_ods_loss:g}"
         if not self.agreement >= min_agreement:
             return f"its lines agree {self.agreement:.3f} with the float model's, under the limit of {min_agreement:g}"
         return ""
@@ -45,10 +45,10 @@ def _agreement(pairs: Sequence[tuple[int, int]]) -> float:
 
 
 def judge(original: Model, quantised: Model, frames: Frames) -> Verdict:
-    detectors = [
-        EdgeDetector(model, backend=cpu_backend(), precision=precision)
-        for model, precision in ((original, "fp32"), (quantised, "int8"))
-    ]  # type: ignore[arg-type]
+    detectors = (
+        EdgeDetector(original, backend=cpu_backend(), precision="fp32"),
+        EdgeDetector(quantised, backend=cpu_backend()),
+    )
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * TOLERANCE_PX + 1,) * 2)
     pairs, errors = [], []
     for rgb in read(frames.held_out):

@@ -46,7 +46,7 @@ def runner(graph: ModelProto) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def checked_export(model: Model, precision: str = "fp32") -> ModelProto:
-    """Export from the PyTorch weights and compare with PyTorch; with no torch, convert the graph and compare with it."""
+    """Export the weights and compare with PyTorch; with no torch, convert the graph and compare with that."""
     graph_only = model.path != model.weights and importlib.util.find_spec("timm") is None
     if model.weights and not graph_only:
         export = load("drypoint_train.export", "train")

@@ -52,7 +52,7 @@ def power_mode() -> str | None:
 
 
 def watts(sensors: Path = SENSORS) -> float | None:
-    """A Jetson's draw, from its INA3221: the input rail if there is one (Orin Nano and NX), else the rails' sum (AGX)."""
+    """A Jetson's draw: the input rail if there is one (Orin Nano and NX), or else the rails' sum (AGX)."""
     rails = {}
     for label in sensors.glob("hwmon*/in[1-3]_label"):
         try:

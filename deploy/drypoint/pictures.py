@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from .errors import DrypointError
 from .files import write_bytes
@@ -30,7 +30,7 @@ def check_size(width: int, height: int, what: str) -> None:
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
+def open_picture(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Open a picture without decoding it. Decoding errors inside the block name the file too."""
     try:
         with Image.open(path) as picture:
@@ -42,8 +42,8 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
         raise DrypointError(f"Cannot read {path} as a picture: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_samples(path: Path) -> np.ndarray:
-    """The upright picture at its stored depth: (H, W) or RGB (H, W, 3). Alpha is dropped."""
+def read_samples(path: Path, alpha: bool = False) -> np.ndarray:
+    """The upright picture at its stored depth: (H, W) or RGB (H, W, 3). With `alpha`, a transparent one gives that."""
     with open_picture(path) as picture:
         if picture.mode in {"RGB", "RGBA"} and picture.tile and ";16" in str(picture.tile[0][3]):
             # Pillow keeps only the high byte of 16-bit colour, which leaves 16 levels of a 12-bit picture.
@@ -51,6 +51,10 @@ def read_samples(path: Path) -> np.ndarray:
             if deep is None:
                 raise OSError("its 16-bit data is damaged")
             return deep[..., ::-1]
+        if alpha and picture.mode in {"RGBA", "LA"}:
+            opacity = np.asarray((ImageOps.exif_transpose(picture) or picture).getchannel("A"))
+            if np.median(opacity) == 0 and opacity.any():
+                return opacity
         return _samples(picture)
 
 

@@ -11,6 +11,7 @@ from .edges import Maps
 MAX_WHOLE_PIXELS = 2560 * 1600
 TILE = 1536
 OVERLAP = 192
+GRID = 32
 
 
 def needs_tiles(size: tuple[int, int]) -> bool:
@@ -18,10 +19,11 @@ def needs_tiles(size: tuple[int, int]) -> bool:
 
 
 def _spans(length: int) -> list[slice]:
-    """Tiles are all one size, so that one compiled network serves them."""
+    """Only the last tile differs in size, so that a few compiled networks serve them all."""
     count = max(1, math.ceil((length - OVERLAP) / (TILE - OVERLAP)))
-    side = math.ceil((length + (count - 1) * OVERLAP) / count)
-    return [slice(start, start + side) for start in np.linspace(0, length - side, count).astype(int)]
+    # They start on the network's own grid of strides, where it sees a pixel as it does in the whole picture.
+    step = math.ceil((length - OVERLAP) / count / GRID) * GRID if count > 1 else length
+    return [slice(index * step, min(length, (index + 1) * step + OVERLAP)) for index in range(count)]
 
 
 def _ramp(span: slice) -> np.ndarray:

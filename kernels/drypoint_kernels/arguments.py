@@ -25,8 +25,12 @@ class Frame(Structure):
         ("noise", NoiseState),
         ("picture", c_uint64),
         ("strides", c_int64 * 3),
-        *((name, c_uint64) for name in ("probability", "uncertainty", "thin", "overlay", "smooth", "held", "lines")),
-        *((name, c_int) for name in ("width", "height", "scaled_width", "scaled_height", "steady", "line_width")),
+        *((name, c_uint64) for name in ("probability", "uncertainty", "thin", "overlay")),
+        *((name, c_uint64) for name in ("smooth", "held", "levels", "lines", "changed")),
+        *(
+            (name, c_int)
+            for name in ("width", "height", "scaled_width", "scaled_height", "steady", "reach", "line_width")
+        ),
         *((name, c_float) for name in ("threshold", "opacity", "doubt_gain")),
         ("colour", c_float * 3),
         ("doubt_colour", c_float * 3),

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -103,6 +104,7 @@ class Stream:
 
 def capture(stream: int, work: Callable[[], None]) -> Callable[[], None]:
     """Record what `work` puts on the stream as a CUDA graph, and return a function that replays it there."""
+    gc.collect()  # Memory that the collector freed in mid-capture would spoil it.
     call(cuda.cuStreamBeginCapture, stream, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
     try:
         work()

@@ -9,10 +9,10 @@ struct Frame {
     int64 row_stride, pixel_stride, channel_stride;
     float *probability, *uncertainty;  // Results, at the picture's size; `uncertainty` and `overlay` may be null.
     uint8 *thin, *overlay;
-    float *smooth, *held;  // Working maps. `held` and `lines` carry over to the next frame.
-    uint8* lines;
+    float *smooth, *held, *levels;  // Working maps. `held`, `levels` and `lines` carry over to the next frame.
+    uint8 *lines, *changed;
     int width, height, scaled_width, scaled_height;
-    int steady, line_width;
+    int steady, reach, line_width;
     float threshold, opacity, doubt_gain;
     float colour[3], doubt_colour[3];
 };

@@ -17,7 +17,7 @@ def pinned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     address = int(call(cuda.cuMemHostAlloc, size, 0))
     memory = (ctypes.c_uint8 * size).from_address(address)
     release_with(memory, cuda.cuMemFreeHost, address)
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
 
 
 class DeviceArray:
@@ -54,9 +54,6 @@ class DeviceArray:
 
     def download(self, target: np.ndarray, stream: int) -> None:
         call(cuda.cuMemcpyDtoHAsync, target.ctypes.data, self.address, self.nbytes, stream)
-
-    def clear(self, stream: int) -> None:
-        call(cuda.cuMemsetD8Async, self.address, 0, self.nbytes, stream)
 
     def numpy(self) -> np.ndarray:
         """A copy on the host. Work that writes the array must have finished."""

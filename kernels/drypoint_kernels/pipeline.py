@@ -8,8 +8,8 @@ import logging
 import queue
 import sys
 import threading
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -21,6 +21,7 @@ from .driver import Event, Stream, current
 from .launch import kernel
 from .memory import DeviceArray, pinned
 from .resize import Size, fit
+from .thin import CELL, reach_px
 
 IN_FLIGHT = 2
 LEGACY_STREAM = 1
@@ -34,7 +35,7 @@ class Network(Protocol):
 
     image: DeviceArray
     """uint8 (1, H, W, 3)."""
-    outputs: Mapping[str, DeviceArray]
+    outputs: dict[str, DeviceArray]
     """float32 (1, C, H, W): `probability`, perhaps `uncertainty`, and any maps that explain them."""
 
     def enqueue(self, stream: int, noise_state: int) -> None: ...
@@ -112,7 +113,7 @@ class DevicePipeline:
         self._enqueue_drawing()
 
     def _enqueue_drawing(self) -> None:
-        for source, name in (("thin", "smooth"), ("thin", "find_ridges"), ("draw", "draw")):
+        for source, name in (("thin", "watch_cells"), ("thin", "smooth"), ("thin", "find_ridges"), ("draw", "draw")):
             kernel(source, name)(self._compute.handle, ctypes.c_uint64(self._description.address))
 
     def _capture(self) -> bool:
@@ -122,7 +123,8 @@ class DevicePipeline:
         first, second = (one.repeat(8, 0).repeat(8, 1)[:height, :width] for one in (first, second))
         request = Request(0.5, ["probability"])
         expected = self.start(first, request)().maps["probability"]
-        self.start(second, request)()  # So that nothing of the first picture is left for a faulty graph to return.
+        # Another picture and other noise, so that nothing is left for a faulty graph to return.
+        self.start(second, replace(request, number=1))()
         try:
             self._launch = self.network.capture(self._compute.handle, self._enqueue)
         except (CudaError, RuntimeError) as error:
@@ -173,7 +175,7 @@ class DevicePipeline:
         }
         for name, array in results.items():
             setattr(frame, name, array.address)
-        slot.description[:] = np.frombuffer(frame, np.uint8)
+        slot.description[:] = np.frombuffer(bytes(frame), np.uint8)
         slot.events[1].record(upload).hold_back(compute)
         slot.events[2].record(compute)
         self._description.upload(slot.description, compute)
@@ -211,12 +213,15 @@ class DevicePipeline:
         continues = bool(self._working) and self._working[0].shape == (height, width)
         if not continues:
             self._compute.wait()
-            self._working = [DeviceArray((height, width), dtype) for dtype in (np.float32, np.float32, np.uint8)]
+            pixels, cells = (height, width), (-(-height // CELL), -(-width // CELL))
+            self._working = [DeviceArray(shape, np.float32) for shape in (pixels, pixels, cells)]
+            self._working += [DeviceArray(shape, np.uint8) for shape in (pixels, cells)]
         frame = Frame(NoiseState(request.seed, request.number), interface["data"][0])
         frame.strides = tuple(interface.get("strides") or (3 * width, 3, 1))
-        frame.smooth, frame.held, frame.lines = (array.address for array in self._working)
+        frame.smooth, frame.held, frame.levels, frame.lines, frame.changed = (array.address for array in self._working)
         frame.width, frame.height = width, height
         frame.scaled_width, frame.scaled_height = fit((width, height), self.size)
+        frame.reach = reach_px(frame.scaled_width, width)
         frame.steady, frame.threshold = request.steady and continues, request.threshold
         pen = request.pen
         frame.line_width, frame.opacity, frame.doubt_gain = pen.width, pen.opacity, pen.doubt_gain

@@ -43,23 +43,24 @@ class Settings:
         return cls(rules, float(fields["detail"][0]), *(bool(fields[name][0]) for name in SWITCHES))
 
 
+def field_type(trt: Any, values: np.ndarray) -> Any:
+    return trt.PluginFieldType.FLOAT32 if values.dtype == np.float32 else trt.PluginFieldType.INT32
+
+
 @functools.cache
 def register(trt: Any) -> Any:
     """Add the plugin to the registry of a `tensorrt` or `tensorrt_lean` module, once, and return its creator."""
 
-    def field_type(values: np.ndarray) -> Any:
-        return trt.PluginFieldType.FLOAT32 if values.dtype == np.float32 else trt.PluginFieldType.INT32
-
-    class Plugin(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime):  # type: ignore[misc]
+    class Plugin(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime):
         def __init__(self, settings: Settings) -> None:
             for base in Plugin.__bases__:
-                base.__init__(self)  # type: ignore[misc]
+                base.__init__(self)
             self.plugin_name, self.plugin_version, self.plugin_namespace = NAME, VERSION, ""
             self.settings, self.num_outputs = settings, 1 + settings.firing
             # TensorRT keeps bare pointers to the collection and its arrays.
             self._arrays = settings.to_fields()
             self._fields = trt.PluginFieldCollection(
-                [trt.PluginField(name, values, field_type(values)) for name, values in self._arrays.items()]
+                [trt.PluginField(name, values, field_type(trt, values)) for name, values in self._arrays.items()]
             )
             self._heads: dict[bool, Any] = {}
 
@@ -123,13 +124,13 @@ def register(trt: Any) -> Any:
             addresses.update(zip(("probability", "firing"), outputs, strict=False))
             self._head(input_descs[0].type == trt.DataType.HALF)(stream, math.prod(input_descs[0].dims), **addresses)
 
-    class Creator(trt.IPluginCreatorV3One):  # type: ignore[misc]
+    class Creator(trt.IPluginCreatorV3One):
         def __init__(self) -> None:
             trt.IPluginCreatorV3One.__init__(self)
             self.name, self.plugin_version, self.plugin_namespace = NAME, VERSION, ""
             examples = Settings(None).to_fields() | {"rules": np.zeros(0, np.float32)}
             self._names = trt.PluginFieldCollection(
-                [trt.PluginField(name, values[:0], field_type(values)) for name, values in examples.items()]
+                [trt.PluginField(name, values[:0], field_type(trt, values)) for name, values in examples.items()]
             )
             self.field_names = self._names
 

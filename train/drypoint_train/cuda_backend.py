@@ -49,7 +49,7 @@ class TorchNetwork:
         self.image = DeviceArray((1, height, width, 3), np.uint8)
         self._image = torch.as_tensor(self.image, device="cuda")
         prediction, _ = backend.forward(torch.zeros_like(self._image))
-        shapes = {"probability": (1, 1, height, width)}
+        shapes: dict[str, tuple[int, ...]] = {"probability": (1, 1, height, width)}
         if prediction.sigma is not None:
             shapes["uncertainty"] = shapes["probability"]
         if explain:
@@ -111,7 +111,7 @@ class TorchCuda(GpuBackend):
             torch.autocast("cuda", enabled=self.precision == "fp16", cache_enabled=False),
             torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
         ):
-            return self._detector(image.permute(0, 3, 1, 2).float())  # type: ignore[no-any-return]
+            return self._detector(image.permute(0, 3, 1, 2).float())
 
     def network(self, size: Size, explain: bool) -> TorchNetwork:
         network = TorchNetwork(self, size, explain)

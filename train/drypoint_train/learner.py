@@ -145,4 +145,4 @@ class Learner:
 def _run_in_bfloat16(encoder: nn.Module) -> None:
     """The encoder alone: on the CPU, bf16 gives NaN weight gradients in the decoder's dilated convolutions."""
     forward = torch.autocast("cpu", torch.bfloat16)(encoder.forward)
-    encoder.forward = lambda picture: [features.float() for features in forward(picture)]  # type: ignore[method-assign]
+    encoder.forward = lambda picture: [features.float() for features in forward(picture)]

@@ -1,8 +1,8 @@
 """Training recipes: TOML files that say everything about a run but its data."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -63,6 +63,12 @@ class Recipe(Table, frozen=True):
     loss: LossRecipe = LossRecipe()
     data: DataRecipe = DataRecipe()
     schedule: ScheduleRecipe = ScheduleRecipe()
+
+    def to_tables(self) -> dict[str, Any]:
+        """Every setting, defaults included, so that a saved model does not change when a default does."""
+        return dict(
+            msgspec.json.decode(msgspec.json.encode(msgspec.structs.asdict(self) | {"model": asdict(self.model)}))
+        )
 
 
 def load_recipe(name: str) -> Recipe:

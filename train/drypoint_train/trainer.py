@@ -1,7 +1,6 @@
 """The training loop: checks, time budget, validation, checkpoints and the final model."""
 
 import hashlib
-import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -89,7 +88,7 @@ def train(
                 "pictures": len(training),
                 "validation_pictures": len(held),
             }
-            settings = json.loads(msgspec.json.encode(recipe))
+            settings = recipe.to_tables()
             info = ModelInfo(chosen.threshold, chosen.rules, "fp32", settings, origin.data, origin.licence, figures)
             save_model(model_path, chosen.tensors, info)
             return info

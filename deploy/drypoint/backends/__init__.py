@@ -58,7 +58,7 @@ def open_backend(name: str, model: Model, settings: Settings) -> Backend:
         if value not in choices:
             raise DrypointError(f"'{value}' is not one of: {', '.join(choices)}.")
     if model.path is None:
-        return load("drypoint.backends.classical:Classical", "")(model, settings)  # type: ignore[no-any-return]
+        return load("drypoint.backends.classical:Classical", "")(model, settings)
     if name != "auto" and not name.startswith("tensorrt") and (model.is_engine or settings.head == "plugin"):
         raise DrypointError(
             f"Engines and the plugin head need TensorRT, not {name}. Pass the .onnx file and the graph head."
@@ -68,7 +68,7 @@ def open_backend(name: str, model: Model, settings: Settings) -> Backend:
         try:
             opener, extra = BACKENDS[candidate]
             opener += "_cuda" * (name == "auto" and candidate == "torch")
-            return load(opener, extra)(model, settings)  # type: ignore[no-any-return]
+            return load(opener, extra)(model, settings)
         except BackendUnavailable as error:
             failure = error
             if name == "auto" and not model.is_engine and candidate != "openvino":

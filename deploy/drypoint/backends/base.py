@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from drypoint_kernels.resize import Size
-from drypoint_kernels.thin import SteadyLines
+from drypoint_kernels.thin import SteadyLines, reach_px
 
 from ..edges import Edges, Explanation, Maps
 from ..graph.variant import HeadKind, Variant
@@ -81,7 +81,7 @@ class Backend(ABC):
         def finish() -> Outcome:
             full = enlarge(maps, job.scaled, job.size)
             probability, sigma = full["probability"][0], full["uncertainty"][0] if "uncertainty" in full else None
-            thin = (job.lines or SteadyLines())(probability, job.threshold)
+            thin = (job.lines or SteadyLines())(probability, job.threshold, rgb, reach_px(job.scaled[0], job.size[0]))
             edges = Edges(probability, thin, sigma, Explanation.from_maps(full) if job.explain else None)
             return Outcome(edges, render(rgb, edges, job.look, self.info) if job.look else None)
 
@@ -94,7 +94,7 @@ class Backend(ABC):
 class Recent(Generic[T]):
     """The last few things made for a picture size. Each holds buffers for that size, so they cannot all be kept."""
 
-    def __init__(self, limit: int = 3) -> None:
+    def __init__(self, limit: int = 4) -> None:
         self.items: OrderedDict[object, T] = OrderedDict()
         self._limit = limit
 

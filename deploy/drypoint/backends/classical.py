@@ -24,7 +24,7 @@ class Classical(Backend):
         self._canny, self.info = model.name == "canny", ModelInfo(THRESHOLDS[model.name])
 
     def run(self, rgb: np.ndarray, number: int, explain: bool) -> Maps:
-        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        grey: np.ndarray = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
         if self._canny:
             grey = cv2.GaussianBlur(grey, (0, 0), CANNY_BLUR)
         dx, dy = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)

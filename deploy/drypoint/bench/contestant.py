@@ -69,7 +69,7 @@ def _open_model(entry: Entry) -> Model:
         and model.info.precision == "fp32"
     ):
         calibration = load("drypoint_calibration.cache", "")
-        return calibration.calibrated(model, str(entry.data), calibration.Options())  # type: ignore[no-any-return]
+        return calibration.calibrated(model, str(entry.data), calibration.Options())
     return model
 
 

@@ -43,7 +43,7 @@ def instability(rounds: Sequence[Sequence[float]]) -> list[str]:
     medians, pooled = [float(np.median(one)) for one in rounds], summarise(np.concatenate(rounds).tolist())
     if max(medians) > (1 + UNSTABLE_DRIFT) * min(medians):
         return [
-            f"unstable: the median moved from {min(medians):.2f} to {max(medians):.2f} ms between rounds. Is the machine idle and cool?"
+            f"unstable: medians of {min(medians):.2f} to {max(medians):.2f} ms between rounds. Is the machine idle?"
         ]
     if pooled["p90"] > UNSTABLE_TAIL * pooled["p50"]:
         return [f"unstable: p90 is {pooled['p90'] / pooled['p50']:.1f}x the median. Is the machine idle?"]

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,11 +20,20 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for order, command in enumerate(
-    (stream.stream, pictures.predict, pictures.explain, evaluate.evaluate, train.train)
-    + (deploying.export, deploying.calibrate, deploying.build, bench.bench, doctor.doctor)
-):
-    app.command(command, name=command.__name__.replace("evaluate", "eval"), sort_key=order)
+COMMANDS: dict[str, Callable[..., int | None]] = {
+    "stream": stream.stream,
+    "predict": pictures.predict,
+    "explain": pictures.explain,
+    "eval": evaluate.evaluate,
+    "train": train.train,
+    "export": deploying.export,
+    "calibrate": deploying.calibrate,
+    "build": deploying.build,
+    "bench": bench.bench,
+    "doctor": doctor.doctor,
+}
+for order, (name, command) in enumerate(COMMANDS.items()):
+    app.command(command, name=name, sort_key=order)
 
 
 class _Stderr(logging.Handler):
@@ -42,15 +51,13 @@ def run(arguments: Sequence[str]) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        return int(app(list(arguments), exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False) or 0)
+        return int(app(list(arguments), exit_on_error=False, print_error=False) or 0)
     except (DrypointError, CudaError) as error:
         status, message = 1, str(error)
     except CycloptsError as error:
         status, message = 2, f"{error} See drypoint --help."
     except OSError as error:
         status, message = 1, f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    except KeyboardInterrupt:
-        return 130
     for argument in arguments:
         message = message.replace(argument, redact(argument))
     log.error("drypoint: %s", message)

@@ -1,6 +1,7 @@
 """drypoint bench"""
 
 import itertools
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -60,14 +61,16 @@ def bench(
     if data:
         load("drypoint.scoring.report", "eval")
         check_samples(open_dataset(data).split())
-    rows = [
-        (model, *(("auto", "auto", "graph") if model in BASELINES else settings))
-        for model in models or ["fast"]
-        for settings in itertools.product(backend, precision, head)
-    ]
-    results = run_benchmark(
-        [Entry(*row, parse_size(size), threads, source, data) for row in dict.fromkeys(rows)], seconds
-    )  # type: ignore[call-arg]
+    entries = []
+    for model in models or ["fast"]:
+        plain = Entry(model, "auto", "auto", "graph", parse_size(size), threads, source, data)
+        combinations = itertools.product(backend, precision, head)
+        entries += (
+            [plain]
+            if model in BASELINES
+            else [replace(plain, backend=b, precision=p, head=h) for b, p, h in combinations]
+        )
+    results = run_benchmark(entries, seconds)
     print(report.table(results))
     if json:
         write_json(json, results)

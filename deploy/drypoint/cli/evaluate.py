@@ -76,7 +76,7 @@ def evaluate(
     samples = open_dataset(data, task, trial).split(split)
     inputs = [path for sample in samples for path in (sample.picture, *sample.labels)]
     refuse_overwrite([json, plot], [data, *inputs, *compare, *(maps.glob("*") if maps else [Path(str(model))])])
-    shapes, notes = check_samples(samples), {}
+    shapes, notes = check_samples(samples, pictures=not maps), {}
     if maps:
         predictions = load("drypoint.scoring.maps:read_maps", "eval")(maps, samples, shapes, invert)
     else:

@@ -32,7 +32,7 @@ def in_int8(model: Model, data: str | None, size: str | None, capture: Capture =
         return model
     calibration = load("drypoint_calibration.cache", "")
     options = calibration.Options(size=size and parse_size(size), capture=capture)
-    return calibration.calibrated(model, data, options)  # type: ignore[no-any-return]
+    return calibration.calibrated(model, data, options)
 
 
 @Parameter(name="*")

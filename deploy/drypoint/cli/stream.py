@@ -49,7 +49,7 @@ def stream(
     """Draw live edges on a camera, a video or pictures.
 
     Args:
-        source: 0, /dev/video0, csi://0, rtsp://, http://, a GStreamer pipeline, a file, a folder, a quoted glob, or demo.
+        source: 0, /dev/video0, csi://0, rtsp://, http://, a GStreamer pipeline, a file, a folder, a glob, or demo.
         outputs: Any of: a video file, a folder, numbered pictures such as out/%05d.jpg, an rtsp:// address.
         view: What to show.
         steady: Hold lines still against sensor noise.
@@ -165,4 +165,5 @@ def _summary(report: dict[str, Any]) -> str:
         return text
     latency = ", ".join(f"{name} {value:.1f}" for name, value in report["latency_ms"].items())
     pace = " (held to the source's own rate for viewing)" * report["paced"]
-    return f"{text}, {report['fps']:.1f} FPS end to end{pace} on {report['backend']} in {report['precision']}. Latency in ms: {latency}."
+    runtime = f"{report['backend']} in {report['precision']}"
+    return f"{text}, {report['fps']:.1f} FPS end to end{pace} on {runtime}. Latency in ms: {latency}."

@@ -94,6 +94,6 @@ def _check(plan: Plan, content: bytes, manifest: Manifest, path: Path) -> float:
     if not error <= MEAN_ERROR_LIMITS[plan.precision]:
         raise DrypointError(
             f"The new {plan.precision} engine differs from ONNX Runtime by {error:.2g} on average, over the limit of "
-            f"{MEAN_ERROR_LIMITS[plan.precision]:g}, so it was not kept. Try another precision, and run drypoint doctor."
+            f"{MEAN_ERROR_LIMITS[plan.precision]:g}, so it was not kept. Run drypoint doctor."
         )
     return error

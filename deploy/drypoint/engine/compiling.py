@@ -13,7 +13,7 @@ TYPE_WARNING = re.compile(r"uint8|zero.?point|type mismatch|unsupported (data ?)
 
 
 def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, architecture: int | None) -> bytes:
-    """`architecture` is for TensorRT-RTX alone: an SM version, 0 for this GPU, or None for its default range of cards."""
+    """`architecture` is for TensorRT-RTX alone: an SM version, 0 for this GPU, or None for its default range."""
     trt = library.module(flavour)
     settings = load("polygraphy.config", "tensorrt" if flavour == "tensorrt" else "rtx")
     settings.USE_TENSORRT_RTX = flavour == "tensorrt-rtx"

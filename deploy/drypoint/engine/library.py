@@ -41,7 +41,7 @@ def logger(flavour: Flavour) -> Any:
     """One for the process, which outlives all that TensorRT makes."""
     trt = module(flavour)
 
-    class Collector(trt.ILogger):  # type: ignore[name-defined, misc]
+    class Collector(trt.ILogger):  # type: ignore[name-defined]
         def log(self, severity: Any, message: str) -> None:
             # With no driver, TensorRT-RTX adds a line on cudaError 35 that has no bearing on the build.
             if int(severity) <= int(trt.ILogger.Severity.WARNING) and "cudaError 35" not in message:

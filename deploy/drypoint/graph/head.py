@@ -9,9 +9,13 @@ from drypoint_kernels import plugin
 from drypoint_kernels.head import RULES, Rules
 
 from .editing import HEAD, Builder, assign, clone, producers, prune, read_info
-from .variant import Variant
+from .variant import HeadKind, Variant
 
 PLUGIN_DOMAIN = "trt.plugins"
+
+
+def head_kind(model: ModelProto) -> HeadKind:
+    return "plugin" if any(node.op_type == plugin.NAME for node in model.graph.node) else "graph"
 
 
 def _map(name: str, channels: int = 1) -> ValueInfoProto:

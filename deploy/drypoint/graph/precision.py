@@ -1,5 +1,6 @@
 """FP16, as arithmetic and as storage."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from onnx import ModelProto, TensorProto, helper, shape_inference
 
 from .editing import HEAD, assign, clone, constants, prune, read_info, set_constants, write_info
 
-STORED = "/stored"
+STORED, GAIN = "/stored", "/stored_gain"
 FLOAT_INPUTS = {"Resize": 1}
 """Operators whose later inputs must stay FP32, with the number of inputs that need not."""
 
@@ -60,21 +61,35 @@ def to_fp16(model: ModelProto) -> ModelProto:
     return prune(model)
 
 
-def store_in_fp16(model: ModelProto) -> ModelProto:
-    """Halve the file: kernels are stored in FP16 and cast back, and all arithmetic stays FP32."""
-    model, values = clone(model), constants(model)
-    kernels = dict.fromkeys(node.input[1] for node in model.graph.node if node.op_type == "Conv")
-    casts = [helper.make_node("Cast", [name + STORED], [name], name + STORED, to=TensorProto.FLOAT) for name in kernels]
-    assign(model.graph.initializer, (tensor for tensor in model.graph.initializer if tensor.name not in kernels))
-    set_constants(model, {name + STORED: values[name].astype(np.float16) for name in kernels})
-    assign(model.graph.node, [*casts, *model.graph.node])
+def store_in_fp16(model: ModelProto, originals: Sequence[np.ndarray]) -> ModelProto:
+    """Halve the file, losing nothing. All arithmetic stays FP32.
+
+    `originals` are the FP16 kernels that the graph was exported from. Folding a batch norm scales each output channel,
+    so a kernel is stored as its original and those gains: rounding it again would make the two files disagree.
+    """
+    model, values, nodes = clone(model), constants(model), []
+    stored: dict[str, np.ndarray] = {}
+    for name in dict.fromkeys(node.input[1] for node in model.graph.node if node.op_type == "Conv"):
+        for original in (one.astype(float) for one in originals if one.shape == values[name].shape):
+            sums = [product.sum(axis=(1, 2, 3), keepdims=True) for product in (values[name] * original, original**2)]
+            gain = sums[0] / np.maximum(sums[1], 1e-30)
+            if np.allclose(original * gain, values[name], rtol=1e-5, atol=1e-12):
+                stored |= {name + STORED: original.astype(np.float16), name + GAIN: gain.astype(np.float32)}
+                nodes.append(
+                    helper.make_node("Cast", [name + STORED], [f"{name}/wide"], name + STORED, to=TensorProto.FLOAT)
+                )
+                nodes.append(helper.make_node("Mul", [f"{name}/wide", name + GAIN], [name], name + GAIN))
+                break
+    assign(model.graph.initializer, (one for one in model.graph.initializer if one.name + STORED not in stored))
+    set_constants(model, stored)
+    assign(model.graph.node, [*nodes, *model.graph.node])
     return model
 
 
 def widen_storage(model: ModelProto) -> ModelProto:
     """Undo `store_in_fp16`, so that other passes find plain weights."""
-    model = clone(model)
-    stored = {name: value for name, value in constants(model).items() if name.endswith(STORED)}
-    assign(model.graph.node, (node for node in model.graph.node if node.name not in stored))
-    set_constants(model, {name.removesuffix(STORED): value.astype(np.float32) for name, value in stored.items()})
+    model, values = clone(model), constants(model)
+    names = [name.removesuffix(STORED) for name in values if name.endswith(STORED)]
+    assign(model.graph.node, (node for node in model.graph.node if not node.name.endswith((STORED, GAIN))))
+    set_constants(model, {name: values[name + STORED].astype(np.float32) * values[name + GAIN] for name in names})
     return prune(model)

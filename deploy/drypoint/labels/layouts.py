@@ -45,7 +45,17 @@ def open_dataset(path: Path, task: Task = "boundaries", trial: int = 1) -> Datas
     name = path.resolve().name
     if path.is_file():
         return Dataset(name, {"all": _read_list(path)})
-    if (path / "groundTruth").is_dir():
+    if (path / "groundTruth").is_dir() and not (path / "images").exists():
+        # Labels alone are enough to score maps.
+        folders = {split: path / "groundTruth" / split for split in SPLITS} | {"all": path / "groundTruth"}
+        found = {split: sorted(folder.glob("[!.]*.mat")) for split, folder in folders.items()}
+        splits = {
+            split: [Sample(one.stem, path / "images" / f"{one.stem}.jpg", (one,), True) for one in files]
+            for split, files in found.items()
+            if files
+        }
+        refuse(["it holds no .mat file."] * (not splits), f"Cannot use {path / 'groundTruth'}")
+    elif (path / "groundTruth").is_dir():
         splits = _by_split(path / "images", path / "groundTruth", thin=True)
     elif (path / "ground-truth" / "images").is_dir():
         samples = _pair(path / "images", path / "ground-truth" / "images" / task, thin=True)

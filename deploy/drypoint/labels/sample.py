@@ -45,7 +45,7 @@ def _read_mat(path: Path) -> list[np.ndarray]:
 
 def read_mask(path: Path) -> np.ndarray:
     """uint8 (H, W) with edges at 255, whatever the file's depth, colours and polarity."""
-    samples = read_samples(path).astype(np.float32).clip(0)
+    samples = read_samples(path, alpha=True).astype(np.float32).clip(0)
     samples = samples.reshape(*samples.shape[:2], -1)
     # Lines cover less of a picture than their background does, so the median is the background's colour.
     background = np.median(samples[::2, ::2].reshape(-1, samples.shape[2]), axis=0)
@@ -68,12 +68,13 @@ def refuse(problems: Sequence[str], what: str) -> None:
         raise DrypointError(f"{what}:\n  " + "\n  ".join(problems[:20]) + more)
 
 
-def check_samples(samples: Sequence[Sample]) -> list[tuple[int, int]]:
+def check_samples(samples: Sequence[Sample], pictures: bool = True) -> list[tuple[int, int]]:
     """Read everything once and name each bad file, before work is spent on the rest. Returns each (H, W)."""
     problems, shapes, any_edge = [], [], False
     for sample in samples:
         try:
-            (height, width), labels = sample.read_picture().shape[:2], sample.read_labels()
+            labels = sample.read_labels()
+            height, width = sample.read_picture().shape[:2] if pictures else labels.shape[1:]
         except DrypointError as error:
             if type(error) is not DrypointError:
                 raise

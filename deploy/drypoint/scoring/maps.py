@@ -42,7 +42,7 @@ def read_maps(
             continue
         if values.shape != shape:
             problems.append(
-                f"{candidates[0]} is {values.shape[1]}x{values.shape[0]}, but its picture is {shape[1]}x{shape[0]}."
+                f"{candidates[0]} is {values.shape[1]}x{values.shape[0]}, but its labels are {shape[1]}x{shape[0]}."
             )
         paths.append(candidates[0])
         medians.append(np.median(values[::3, ::3]))

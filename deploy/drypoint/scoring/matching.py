@@ -107,7 +107,7 @@ def match_sequence(
                         continue
                     mate[root] = mate[pixel] = UNMATCHED
                 if price[root]:
-                    _settle(root, start, neighbour, weight, mate, price, distance, parent, touched, heap)
+                    _settle(int(root), start, neighbour, weight, mate, price, distance, parent, touched, heap)
         for pixel in near:
             if mate[pixel] != UNMATCHED:
                 matched[level, pixel] = True

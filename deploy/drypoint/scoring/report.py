@@ -44,9 +44,7 @@ def to_json(evaluation: Evaluation, name: str, **protocol_notes: object) -> dict
 def summary(report: dict[str, Any]) -> str:
     protocol = report["protocol"]
     radii = " to ".join(dict.fromkeys(f"{radius:.1f}" for radius in protocol["tolerance_px"]))
-    lines = [
-        f"{report['name']}: ODS {report['ods']:.4f} (at {report['ods_threshold']:.2f})  OIS {report['ois']:.4f}  AP {report['ap']:.4f}"
-    ]
+    lines = ["{name}: ODS {ods:.4f} (at {ods_threshold:.2f})  OIS {ois:.4f}  AP {ap:.4f}".format(**report)]
     if report["threshold"] is not None:
         lines.append(f"F at the operating threshold of {report['threshold']:.2f}: {report['f_at_threshold']:.4f}")
     if (correlation := report["dissent_correlation"]) and None not in correlation.values():

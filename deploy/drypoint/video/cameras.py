@@ -51,8 +51,8 @@ class Camera(Source):
     def _open_pipeline(self, pipeline: str) -> cv2.VideoCapture:
         if not has_gstreamer():
             raise DrypointError(
-                f"{self.name} needs GStreamer, and this OpenCV ({cv2.__version__}) was built without it, as pip's is. Run "
-                "'pip uninstall opencv-python', and use the system's OpenCV from a venv made with --system-site-packages."
+                f"{self.name} needs GStreamer, which this OpenCV ({cv2.__version__}) lacks, as pip's does. Run "
+                "'pip uninstall opencv-python', and use the system's OpenCV: venv --system-site-packages."
             )
         opened = cv2.VideoCapture(pipeline if "appsink" in pipeline else f"{pipeline} ! {SINK}", cv2.CAP_GSTREAMER)
         if not opened.isOpened():

@@ -1,6 +1,7 @@
 """Video files and network streams, through PyAV."""
 
 import threading
+import time
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -10,9 +11,10 @@ import av
 import numpy as np
 
 from ..errors import DrypointError
-from ..pictures import MAX_PIXELS, check_size
+from ..pictures import check_size
 from ..redaction import redact
 from .frames import DEFAULT_RATE, Frame, Sound, Source
+from .stages import interruptible
 
 TIMEOUT_S = 5.0
 MISSING_TAIL_S = 0.5
@@ -36,15 +38,14 @@ class Video(Source):
         else:
             options = {"rtsp_transport": "tcp", "analyzeduration": "1000000", "fpsprobesize": "0", "tls_verify": "1"}
             target, timeout = self._location, (2 * TIMEOUT_S, TIMEOUT_S)
+        started = time.monotonic()
         try:
-            container = av.open(
-                target,
-                container_options=options | {"max_pixels": str(MAX_PIXELS)},
-                timeout=timeout,
-                metadata_errors="replace",
+            container = interruptible(
+                lambda: av.open(target, container_options=options, timeout=timeout, metadata_errors="replace")
             )
         except (av.FFmpegError, OSError) as error:
-            raise DrypointError(f"Cannot open {self.name}: {_cause(error)}.") from None  # Its text has the password.
+            # Not chained, since the error's own text holds the password.
+            raise DrypointError(f"Cannot open {self.name}: {self._cause(error, started)}.") from None
         try:
             video = self._streams(container)[0]
             if video.codec_context.width:
@@ -90,9 +91,10 @@ class Video(Source):
         origin = Fraction(container.start_time or 0, av.time_base)
         sounds: list[Sound] = []
         count, due, reached, damage = 0, Fraction(0), Fraction(0), ""
-        converter = av.video.reformatter.VideoReformatter()
+        converter, heard = av.video.reformatter.VideoReformatter(), time.monotonic()
         try:
             for packet in container.demux():
+                heard = time.monotonic() if packet.size else heard
                 if stop.is_set():
                     return
                 if packet.pts is not None:
@@ -103,7 +105,7 @@ class Video(Source):
                 try:
                     decoded = packet.decode()
                 except av.InvalidDataError as error:
-                    damage, decoded = _cause(error), []
+                    damage, decoded = str(error.strerror), []
                 for one in decoded:
                     time_s = None if one.pts is None else one.pts * packet.stream.time_base - origin
                     if packet.stream is audio:
@@ -114,7 +116,7 @@ class Video(Source):
                     yield Frame(_upright(one, video, converter), time_s, duration_s, sounds)
                     count, due, sounds = count + 1, time_s + duration_s, []
         except (av.FFmpegError, OSError) as error:
-            damage = _cause(error)
+            damage = self._cause(error, heard)
         yield sounds
         # Matroska states where it ends, and other containers how long they last.
         promised = Fraction(container.duration or 0, av.time_base) - (
@@ -123,20 +125,22 @@ class Video(Source):
         if promised - max(reached, due) > MISSING_TAIL_S:
             damage = f"it ends at {float(reached):.1f} s of {float(promised):.1f} s"
         if self.live:
-            raise DrypointError(f"{self.name} stopped: {damage or 'the sender closed the stream'}.")
+            raise DrypointError(f"{self.name} stopped: {self._cause(None, heard) or damage or 'the sender hung up'}.")
         if damage or not count:
             raise DrypointError(
                 f"{self.name} is cut short or damaged: {damage or 'it has no frames'}. {count} frames could be read."
             )
 
+    def _cause(self, error: Exception | None, waited_from: float) -> str:
+        # FFmpeg reports a time-out as any of several errors, or as a plain end.
+        if not self.files and time.monotonic() - waited_from >= 0.9 * TIMEOUT_S:
+            return "it timed out"
+        return redact(str(getattr(error, "strerror", "")))
+
     def close(self) -> None:
         if self._container:
             self._container.close()
         self._container = None
-
-
-def _cause(error: Exception) -> str:
-    return "it timed out" if isinstance(error, av.ExitError) else redact(str(getattr(error, "strerror", "")))
 
 
 def _upright(frame: Any, stream: Any, converter: Any) -> np.ndarray:

@@ -14,6 +14,7 @@ from .frames import Frame, Sound, Source
 
 TIME_BASE = Fraction(1, 90_000)
 KEYFRAME_S = 1
+SLACK_S, MAX_SILENCE_S = 0.015, 2
 BT709, LIMITED_RANGE = 1, 1
 AAC_RATES = (8000, 16000, 22050, 24000, 32000, 44100, 48000)
 # No encoder may hold frames back, or a kill would lose them and a viewer would wait for them.
@@ -62,7 +63,7 @@ def letterbox(rgb: np.ndarray, size: Size) -> np.ndarray:
 class Encoder:
     """Feeds one open container. The first picture sets the size."""
 
-    def __init__(self, container: Any, source: Source, first: np.ndarray, with_audio: bool = True) -> None:
+    def __init__(self, container: Any, source: Source, first: np.ndarray) -> None:
         self._container = container
         self._size = first.shape[1] + first.shape[1] % 2, first.shape[0] + first.shape[0] % 2
         self.name = choose_encoder(self._size)
@@ -77,9 +78,10 @@ class Encoder:
         self._converter = av.video.reformatter.VideoReformatter()
         self._last_pts, self._next_keyframe, self._next_sample = -1, 0, 0
         self._durations: dict[int, int] = {}
-        self._audio = self._resampler = None
+        self._audio: Any = None
+        self._resampler: Any = None
         self._sound_format: object = None
-        if source.audio and with_audio:
+        if source.audio:
             rate, layout = source.audio
             channels = av.AudioLayout(layout).nb_channels
             layout = {1: "mono", 3: "3.0", 4: "4.0", 5: "5.0", 6: "5.1", 8: "7.1"}.get(channels, "stereo")
@@ -91,7 +93,10 @@ class Encoder:
     def write(self, frame: Frame, picture: np.ndarray) -> None:
         rgb = letterbox(picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB), self._size)
         video = self._converter.reformat(
-            av.VideoFrame.from_ndarray(rgb, "rgb24"), format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+            av.VideoFrame.from_ndarray(rgb, "rgb24"),
+            format="yuv420p",
+            dst_colorspace=BT709,
+            dst_color_range=LIMITED_RANGE,
         )
         video.pts = self._last_pts = max(round(frame.time_s / TIME_BASE), self._last_pts + 1)
         video.time_base = TIME_BASE
@@ -111,17 +116,20 @@ class Encoder:
             self._container.mux(packet)
 
     def _write_sound(self, sound: Sound) -> None:
-        assert self._audio
         rate, samples = self._audio.rate, sound.samples
         if self._sound_format != (found := (samples.format.name, samples.layout.name, samples.sample_rate)):
             self._sound_format, self._resampler = found, av.AudioResampler("fltp", self._audio.layout, rate)
-        assert self._resampler
         # Samples follow one another exactly, unless the source's clock shows a real gap or overlap.
-        lag = round(sound.time_s * rate) - self._next_sample
-        if lag < -rate // 20:
+        lag, pieces = round(sound.time_s * rate) - self._next_sample, self._resampler.resample(samples)
+        if lag < -SLACK_S * rate:
             return
-        self._next_sample += lag if lag > rate // 20 or (lag > 0 and not self._next_sample) else 0
-        for converted in self._resampler.resample(samples):
+        if lag > MAX_SILENCE_S * rate:
+            self._next_sample += lag
+        elif lag > SLACK_S * rate:
+            silence = np.zeros((self._audio.layout.nb_channels, lag), np.float32)
+            pieces.insert(0, av.AudioFrame.from_ndarray(silence, "fltp", self._audio.layout.name))
+            pieces[0].sample_rate = rate
+        for converted in pieces:
             converted.pts, converted.time_base = self._next_sample, Fraction(1, rate)
             self._next_sample += converted.samples
             self._container.mux(self._audio.encode(converted))

@@ -2,10 +2,25 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def interruptible(call: Callable[[], T]) -> T:
+    """Make a call that blocks in C on another thread, so that Ctrl-C still reaches this one."""
+    future: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, name="drypoint-opening", daemon=True).start()
+    return future.result()
 
 
 def in_thread(items: Iterator[T], stop: threading.Event, name: str) -> Generator[T, None, None]:

@@ -23,7 +23,7 @@ def no_display() -> str:
         return "there is no display"
     # Qt aborts the process when a display does not answer, so another process tries first.
     trial = subprocess.run(
-        [sys.executable, "-I", "-c", f"import sys; sys.path = {sys.path!r}; import cv2; cv2.namedWindow('')"],
+        [sys.executable, "-I", "-c", f"import sys; sys.path = {sys.path!r}; import cv2; cv2.namedWindow('a')"],
         capture_output=True,
         check=False,
     )
@@ -39,14 +39,14 @@ class Window:
         self._controls, self._statistics, self._shown, self._seen = controls, statistics, False, False
 
     def write(self, frame: StreamFrame) -> None:
-        picture, controls = frame.picture, self._controls
+        picture, controls, fps = frame.picture, self._controls, self._statistics.now()["fps"]
         if not self._shown:
             cv2.namedWindow(TITLE, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
             scale = min(1.0, 1600 / picture.shape[1], 900 / picture.shape[0])
             cv2.resizeWindow(TITLE, round(picture.shape[1] * scale), round(picture.shape[0] * scale))
             self._shown = True
         cv2.imshow(TITLE, picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-        state = f"{controls.look.view}, threshold {controls.detector.threshold:.2f}, {self._statistics.now()['fps']:.1f} FPS"
+        state = f"{controls.look.view}, threshold {controls.detector.threshold:.2f}, {fps:.1f} FPS"
         cv2.setWindowTitle(TITLE, f"{TITLE}: {state} ({KEYS})")
         self._press(chr(cv2.waitKey(1) & 0xFF))
         # GTK always reports -1 here, so only a window that was once seen can count as closed.

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+LUMA = torch.tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1) / 510
+
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
     """Convolution, batch norm and ReLU: one fused layer in TensorRT."""
@@ -19,12 +21,13 @@ def upsample(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0, mode="bilinear", align_corners=False)
 
 
-def sobel_strength(rgb: Tensor) -> Tensor:
+def sobel_strength(rgb: Tensor, luma: Tensor = LUMA) -> Tensor:
     """The sMoE paper's E and x1: (N, 3, H, W) in 0..255 to (N, 1, H, W) in 0..1.
 
-    A step of half the grey range gives 1. The divisor is fixed, because a per-frame maximum flickers.
+    `luma` is LUMA on the picture's device. A step of half the grey range gives 1.
+    The divisor is fixed, because a per-frame maximum flickers.
     """
-    grey = rgb[:, 0:1] * (0.299 / 510) + rgb[:, 1:2] * (0.587 / 510) + rgb[:, 2:3] * (0.114 / 510)
+    grey = (rgb * luma).sum(dim=1, keepdim=True)
     grey = functional.pad(grey, (1, 1, 1, 1), mode="replicate")
     # Slices, not a convolution: a one-channel convolution wastes most of a SIMD register or tensor core.
     top, middle, bottom = grey[:, :, :-2], grey[:, :, 1:-1], grey[:, :, 2:]

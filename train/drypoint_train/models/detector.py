@@ -10,8 +10,8 @@ from drypoint.errors import DrypointError, load
 from drypoint_kernels.head import Rules
 
 from .architecture import ModelRecipe
-from .blocks import sobel_strength
-from .head import tsk
+from .blocks import LUMA, sobel_strength
+from .head import apply_head
 from .prediction import Prediction
 
 FAMILIES = {
@@ -24,6 +24,7 @@ FAMILIES = {
 class Detector(nn.Module):
     mean: Tensor
     scale: Tensor
+    luma: Tensor
 
     def __init__(self, recipe: ModelRecipe, pretrained: bool = False) -> None:
         super().__init__()
@@ -33,6 +34,7 @@ class Detector(nn.Module):
             remedy = " Its ImageNet weights come from huggingface.co; offline, use --init or pretrained = false."
             cause = str(error).splitlines()[0]
             raise DrypointError(f"Cannot make the encoder '{recipe.encoder}': {cause}{remedy * pretrained}") from error
+        self.register_buffer("luma", LUMA.clone(), persistent=False)
         self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1) * 255, persistent=False)
         self.register_buffer(
             "scale", 1 / (torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1) * 255), persistent=False
@@ -42,7 +44,7 @@ class Detector(nn.Module):
         """Float (N, 3, H, W) in 0..255, of any size, to the network's maps and the Sobel strength."""
         height, width = rgb.shape[2:]
         rgb = pad_to_multiple(rgb, self.network.multiple)
-        strength = sobel_strength(rgb)
+        strength = sobel_strength(rgb, self.luma)
         prediction = self.network((rgb - self.mean) * self.scale, strength)
         cropped = (None if one is None else one[:, :, :height, :width] for one in prediction[:3])
         return Prediction._make([*cropped, prediction.gates]), strength[:, :, :height, :width]
@@ -66,8 +68,3 @@ def pad_to_multiple(rgb: Tensor, multiple: int) -> Tensor:
     below, right = ((gap + size - 1 - abs(gap - size + 1)) // 2 for gap, size in zip(missing, sizes, strict=True))
     rgb = functional.pad(rgb, (0, right, 0, below), mode="reflect")
     return functional.pad(rgb, (0, missing[1] - right, 0, missing[0] - below), mode="replicate")
-
-
-def apply_head(mu: Tensor, sigma: Tensor | None, strength: Tensor, rules: Rules | None, eps: Tensor | float) -> Tensor:
-    x2 = torch.sigmoid(mu if sigma is None else mu + eps * sigma)
-    return x2 if rules is None else torch.sigmoid(tsk(x2.new_tensor(rules.table), strength, x2))

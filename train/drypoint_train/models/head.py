@@ -27,6 +27,11 @@ def tsk(table: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
     return (firing(table, x1, x2) * consequents).sum(dim=-1)
 
 
+def apply_head(mu: Tensor, sigma: Tensor | None, strength: Tensor, rules: Rules | None, eps: Tensor | float) -> Tensor:
+    x2 = torch.sigmoid(mu if sigma is None else mu + eps * sigma)
+    return x2 if rules is None else torch.sigmoid(tsk(x2.new_tensor(rules.table), strength, x2))
+
+
 def distil(strength: Tensor, logits: Tensor, iterations: int = 150) -> Rules:
     """Fit rules to a sample of pixels by the mean squared error to the network's logits.
 

@@ -1,5 +1,7 @@
 """The network of `fast` and `accurate`: both papers on one light decoder."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,7 +29,7 @@ class RealtimeNetwork(nn.Module):
         self.skips = nn.ModuleList(conv_block(c, w, kernel=1) for c, w in zip(channels, widths, strict=True))
         self.mixtures = nn.ModuleList(SpatialMixture(w) for w in widths if recipe.mixture)
         # Each level narrows to the next one's width before it is enlarged, where that is four times cheaper.
-        self.merges = nn.ModuleList(conv_block(w, narrower) for narrower, w in zip(widths, widths[1:], strict=False))
+        self.merges = nn.ModuleList(conv_block(w, narrower) for narrower, w in pairwise(widths))
         self.output = nn.Conv2d(widths[0], (1 + recipe.uncertainty) * self.strides[0] ** 2, 3, padding=1)
 
     def forward(self, picture: Tensor, strength: Tensor) -> Prediction:
@@ -36,9 +38,10 @@ class RealtimeNetwork(nn.Module):
         merged = skips.pop()
         for merge in reversed(self.merges):
             merged = skips.pop() + upsample(merge(merged))
-        maps = functional.pixel_shuffle(self.output(merged).float(), self.strides[0])
+        stride = self.strides[0]
+        maps = [functional.pixel_shuffle(one, stride) for one in self.output(merged).float().split(stride**2, dim=1)]
         if not self.uncertainty:
-            return Prediction(maps, gates=gates)
-        mu, dissent = maps[:, :1], maps[:, 1:]
+            return Prediction(maps[0], gates=gates)
+        mu, dissent = maps
         presence = (torch.sigmoid(mu) * (SIGMA_MAX / FULL_PRESENCE)).clamp(max=SIGMA_MAX)
         return Prediction(mu, torch.sigmoid(dissent) * presence, dissent, gates)

@@ -1,0 +1,139 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from drypoint import EdgeDetector, conversion
+from drypoint.backends import has_gpu
+from drypoint.backends.onnxruntime import session
+from drypoint.graph.editing import constants, set_constants
+from drypoint.models import SHIPPED, WEIGHTS, Model
+from drypoint.video.demo import demo_frame, photo
+from scenes import save
+
+RGB = demo_frame(0, (150, 101))
+without_gpu = pytest.mark.skipif(has_gpu(), reason="this machine has a GPU")
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("fp16", 2e-2)])
+def test_an_export_is_one_valid_file_that_matches_pytorch(cli, precision, tolerance):
+    assert "of PyTorch" in cli("export", "fast", "m.onnx", "--precision", precision)
+    onnx.checker.check_model("m.onnx", full_check=True)
+    opened = session(onnx.load("m.onnx"))
+    assert [(one.name, one.type, one.shape) for one in opened.get_inputs()] == [
+        ("image", "tensor(uint8)", [1, "height", "width", 3])
+    ]
+    assert [one.name for one in opened.get_outputs()] == ["probability", "uncertainty"]
+    np.testing.assert_allclose(
+        EdgeDetector("m.onnx", backend="onnxruntime")(RGB).probability,
+        EdgeDetector(backend="torch", precision="fp32")(RGB).probability,
+        atol=tolerance,
+    )
+
+
+def test_an_export_that_disagrees_is_not_written(cli, monkeypatch):
+    def spoil(graph, to_fp16=conversion.to_fp16):
+        bias = [node for node in graph.graph.node if node.op_type == "Conv"][-1].input[2]
+        set_constants(graph, {bias: constants(graph)[bias] + 0.5})
+        return to_fp16(graph)
+
+    monkeypatch.setattr(conversion, "to_fp16", spoil)
+    assert "differs from PyTorch" in cli("export", "fast", "m.onnx", "--precision", "fp16", fails=True)
+    assert not Path("m.onnx").exists()
+
+
+def test_the_deepstream_and_plugin_exports_keep_the_models_edges(cli):
+    expected = EdgeDetector(backend="onnxruntime")(RGB).probability
+    cli("export", WEIGHTS / "fast.onnx", "nchw.onnx", "--input", "nchw")
+    cli("export", "nchw.onnx", "plugin.onnx", "--head", "plugin")
+    planar = RGB.transpose(2, 0, 1)[None].astype(np.float32)
+    np.testing.assert_allclose(
+        session(onnx.load("nchw.onnx")).run(["probability"], {"image": planar})[0][0, 0], expected, atol=1e-5
+    )
+    (node,) = (node for node in onnx.load("plugin.onnx").graph.node if node.op_type == "DrypointHead")
+    rules = next(one.floats for one in node.attribute if one.name == "rules")
+    assert node.input == ["mu", "sigma", "strength"] and rules == Model("fast").info.rules.to_array().ravel().tolist()
+    np.testing.assert_allclose(EdgeDetector("plugin.onnx", backend="onnxruntime")(RGB).probability, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_model_finds_edges_and_builds_a_real_fp16_engine(cli, name):
+    assert 0.005 < EdgeDetector(name, backend="onnxruntime")(photo()).thin.mean() < 0.08
+    cli("build", name, "f.engine", "--size", "1280x720", "--precision", "fp16", "--gpu", "89")
+    manifest = json.loads(Path("f.engine.json").read_text())
+    assert (manifest["flavour"], manifest["architectures"], manifest["width"]) == ("tensorrt-rtx", [89], 1280)
+    assert Path("f.engine").stat().st_size > Model(name).weights.stat().st_size / 2
+    assert "within" in cli("export", name, "m.onnx", "--precision", "fp16")
+
+
+@pytest.mark.parametrize("name", ["fast", "accurate", "smoe"])
+def test_shipped_rules_lie_in_the_unit_square_and_none_is_dead(name):
+    detect = EdgeDetector(name, backend="onnxruntime")
+    firing = detect(photo(), explain=True).explanation.firing
+    assert 0 <= detect.info.rules.centres.min() <= detect.info.rules.centres.max() <= 1
+    assert np.bincount(firing.argmax(axis=0).ravel(), minlength=4).min() > 100
+
+
+def test_shipped_weights_fit_their_budget_and_carry_their_terms():
+    sizes = [path.stat().st_size for path in WEIGHTS.iterdir()]
+    assert sum(sizes) <= 32e6 and max(sizes) <= 15e6
+    assert all("non-commercial" in Model(name).info.licence for name in SHIPPED)
+
+
+@pytest.mark.parametrize("options", [("--precision", "fp32", "--sample"), ("--detail", "-1")])
+def test_head_variants_build(cli, options):
+    cli("build", "fast", "f.engine", "--size", "481x321", "--gpu", "sm_86", *options)
+    manifest = json.loads(Path("f.engine.json").read_text())
+    assert manifest["sample"] or manifest["detail"] == -1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--head", "plugin", "--gpu", "89"), "no plugins"),
+        (("--gpu", "87"), "one of 75"),
+        (("--precision", "int8"), "--data"),
+    ],
+)
+def test_a_build_that_cannot_work_says_why(cli, options, cause):
+    assert cause in cli("build", "fast", "f.engine", "--size", "64x64", *options, fails=True)
+    assert not Path("f.engine").exists()
+
+
+@without_gpu
+def test_an_engine_with_no_driver_or_with_damage_gives_an_error_and_no_crash(cli):
+    cli("build", "fast", "my file.engine", "--size", "64x48")
+    command, whole = (
+        ("predict", save(Path("in.png"), RGB), "out.png", "--model", "my file.engine"),
+        Path("my file.engine").read_bytes(),
+    )
+    assert "no usable NVIDIA driver" in cli(*command, fails=True)
+    assert "no usable NVIDIA driver" in cli(*command[:3], "--backend", "tensorrt-rtx", fails=True)
+    for content, cause in ((whole[:-100], "is cut short"), (b"", "is empty")):
+        Path("my file.engine").write_bytes(content)
+        message = cli(*command, fails=True)
+        assert cause in message and "drypoint build fast 'my file.engine' --size 64x48 --precision fp16" in message
+    Path("my file.engine.json").unlink()
+    assert "drypoint build" in cli(*command, fails=True)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".safetensors"])
+def test_a_damaged_model_file_is_named(cli, suffix):
+    Path(f"bad{suffix}").write_bytes((WEIGHTS / f"fast{suffix}").read_bytes()[:5000])
+    assert f"bad{suffix}" in cli("predict", save(Path("in.png"), RGB), "out.png", "--model", f"bad{suffix}", fails=True)
+
+
+def test_a_newer_format_asks_for_an_upgrade(cli):
+    graph = onnx.load(WEIGHTS / "fast.onnx")
+    next(entry for entry in graph.metadata_props if entry.key == "format_version").value = "99"
+    onnx.save(graph, "new.onnx")
+    assert "Upgrade Drypoint" in cli("export", "new.onnx", "m.onnx", fails=True)
+
+
+def test_new_weights_under_the_same_name_are_exported_again(tmp_path):
+    for name in ("fast", "smoe"):
+        shutil.copy(WEIGHTS / f"{name}.safetensors", tmp_path / "m.safetensors")
+        assert Model(tmp_path / "m.safetensors").info == Model(name).info

@@ -1,0 +1,149 @@
+// A stand-in libcuda that runs the real kernel sources on the CPU, behind the real cuda-bindings.
+//
+// It proves arithmetic, memory bounds, argument layouts and ordering. It says nothing of speed or of real hardware.
+// Streams are as lazy as CUDA allows: work runs only when something waits for it, so a missing wait shows.
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#define __device__
+#define __global__
+#define __expf expf
+#define __fdividef(a, b) ((a) / (b))
+using std::max;
+using std::min;
+static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+static void sincospif(float x, float* sine, float* cosine) { *sine = sin(M_PI * x), *cosine = cos(M_PI * x); }
+
+#include "draw.cu"
+#include "head.cu"
+#include "noise.cu"
+#include "resize.cu"
+#include "thin.cu"
+
+namespace {
+enum { OK = 0, INVALID_VALUE = 1, INVALID_CONTEXT = 201, NOT_FOUND = 500, CAPTURE_UNSUPPORTED = 900 };
+using Work = std::function<void()>;
+using Graph = std::vector<Work>;
+using Binder = std::function<Work(void**)>;
+
+struct Stream {
+    std::deque<Work> queue;
+    size_t queued = 0, done = 0;
+    Graph* capture = nullptr;
+    void run_to(size_t position) {
+        while (done < position) {
+            Work work = std::move(queue.front());
+            queue.pop_front(), ++done, work();
+        }
+    }
+};
+struct Event {
+    Stream* stream = nullptr;
+    size_t position = 0;
+};
+
+std::recursive_mutex mutex;
+Stream legacy;
+std::set<Stream*> streams = {&legacy};
+thread_local int contexts = 0, captures = 0;
+
+Stream* find(Stream* stream) { return (size_t)stream <= 2 ? &legacy : stream; }
+int put(Stream* stream, Work work) {
+    stream = find(stream);
+    if (stream->capture) stream->capture->push_back(work);
+    else stream->queue.push_back(work), ++stream->queued;
+    return OK;
+}
+void drain() {
+    for (Stream* stream : streams) stream->run_to(stream->queued);
+}
+
+template <class... Arguments>
+Binder binder(void (*kernel)(Arguments...)) {
+    return [=](void** pointers) -> Work {
+        std::tuple<Arguments...> values{*(Arguments*)*pointers++...};
+        return [=] { std::apply(kernel, values); };
+    };
+}
+#define KERNEL(name) {#name, binder(name)}
+std::map<std::string, Binder> kernels = {KERNEL(head_fp32), KERNEL(head_fp16), KERNEL(fill_noise), KERNEL(shrink),
+                                         KERNEL(enlarge),   KERNEL(smooth),    KERNEL(find_ridges), KERNEL(draw),
+                                         KERNEL(watch_cells)};
+
+#define FREELY(name, arguments, ...) {#name, (void*)+[] arguments -> int { __VA_ARGS__; return OK; }}
+#define IN_CONTEXT(name, arguments, ...) \
+    FREELY(name, arguments, if (!contexts) return INVALID_CONTEXT; std::lock_guard lock(mutex); __VA_ARGS__)
+#define OUTSIDE_CAPTURE(name, arguments, ...) IN_CONTEXT(name, arguments, if (captures) return CAPTURE_UNSUPPORTED; __VA_ARGS__)
+
+int allocate(void** address, size_t size) {
+    if (!size) return INVALID_VALUE;
+    posix_memalign(address, 256, size);
+    memset(*address, 0xff, size);  // NaN, so that reading before writing shows.
+    return OK;
+}
+
+std::map<std::string, void*> functions = {
+    FREELY(cuInit, (unsigned), ),
+    FREELY(cuDriverGetVersion, (int* version), *version = 13000),
+    FREELY(cuDeviceGet, (int* device, int), *device = 0),
+    FREELY(cuDeviceGetName, (char* name, int, int), strcpy(name, "CPU emulation")),
+    FREELY(cuDeviceGetAttribute, (int* value, int attribute, int), *value = attribute == 75 ? 8 : attribute == 76 ? 9 : 1),
+    FREELY(cuDevicePrimaryCtxRetain, (void** context, int), *context = &mutex),
+    FREELY(cuCtxPushCurrent, (void*), ++contexts),
+    IN_CONTEXT(cuCtxPopCurrent, (void**), --contexts),
+    IN_CONTEXT(cuMemGetInfo, (size_t* free, size_t* total), *free = *total = 1 << 30),
+    OUTSIDE_CAPTURE(cuMemAlloc, (void** address, size_t size), return allocate(address, size)),
+    OUTSIDE_CAPTURE(cuMemHostAlloc, (void** address, size_t size, unsigned), return allocate(address, size)),
+    OUTSIDE_CAPTURE(cuMemFree, (void* address), drain(), free(address)),
+    OUTSIDE_CAPTURE(cuMemFreeHost, (void* address), drain(), free(address)),
+    OUTSIDE_CAPTURE(cuMemcpyHtoD, (void* to, void* from, size_t size), memcpy(to, from, size)),
+    OUTSIDE_CAPTURE(cuMemcpyDtoH, (void* to, void* from, size_t size), memcpy(to, from, size)),
+    IN_CONTEXT(cuMemcpyHtoDAsync, (void* to, void* from, size_t size, Stream* on), put(on, [=] { memcpy(to, from, size); })),
+    IN_CONTEXT(cuMemcpyDtoHAsync, (void* to, void* from, size_t size, Stream* on), put(on, [=] { memcpy(to, from, size); })),
+    IN_CONTEXT(cuMemcpyDtoDAsync, (void* to, void* from, size_t size, Stream* on), put(on, [=] { memcpy(to, from, size); })),
+    IN_CONTEXT(cuStreamCreate, (Stream** stream, unsigned), streams.insert(*stream = new Stream)),
+    IN_CONTEXT(cuStreamDestroy, (Stream*), drain()),
+    OUTSIDE_CAPTURE(cuStreamSynchronize, (Stream* stream), find(stream)->run_to(find(stream)->queued)),
+    IN_CONTEXT(cuEventCreate, (Event** event, unsigned), *event = new Event),
+    IN_CONTEXT(cuEventDestroy, (Event* event), delete event),
+    IN_CONTEXT(cuEventRecord, (Event* event, Stream* on), *event = {find(on), find(on)->queued}),
+    IN_CONTEXT(cuStreamWaitEvent, (Stream* on, Event* event, unsigned), put(on, [now = *event] { now.stream->run_to(now.position); })),
+    OUTSIDE_CAPTURE(cuEventSynchronize, (Event* event), event->stream->run_to(event->position)),
+    IN_CONTEXT(cuEventElapsedTime, (float* ms, Event* start, Event* end), *ms = end->position - start->position;
+               if (start->stream->done < start->position || end->stream->done < end->position) return 600),
+    OUTSIDE_CAPTURE(cuModuleLoadData, (void** module, char* cubin), *module = &mutex; if (memcmp(cubin, "\177ELF", 4)) return INVALID_VALUE),
+    IN_CONTEXT(cuModuleUnload, (void*), ),
+    IN_CONTEXT(cuModuleGetFunction, (Binder** function, void*, char* name), if (!kernels.count(name)) return NOT_FOUND; *function = &kernels[name]),
+    IN_CONTEXT(cuLaunchHostFunc, (Stream* on, void (*function)(void*), void* data), put(on, [=] { function(data); })),
+    IN_CONTEXT(cuLaunchKernel,
+               (Binder* function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned, unsigned, Stream* on, void** arguments, void**),
+               put(on, [=, work = (*function)(arguments)] {
+                   gridDim.x = blocks, blockDim.x = threads;
+                   for (blockIdx.x = blocks; blockIdx.x--;)
+                       for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) work();
+               })),
+    IN_CONTEXT(cuStreamBeginCapture, (Stream* stream, int), stream->capture = new Graph, ++captures),
+    IN_CONTEXT(cuStreamEndCapture, (Stream* stream, Graph** graph), *graph = stream->capture, stream->capture = nullptr, --captures),
+    IN_CONTEXT(cuGraphInstantiateWithFlags, (Graph** executable, Graph* graph, unsigned long long), *executable = new Graph(*graph)),
+    IN_CONTEXT(cuGraphLaunch, (Graph* executable, Stream* on), for (Work& work : *executable) put(on, work)),
+    IN_CONTEXT(cuGraphDestroy, (Graph* graph), delete graph),
+    IN_CONTEXT(cuGraphExecDestroy, (Graph* graph), delete graph),
+};
+}  // namespace
+
+extern "C" int cuGetProcAddress_v2(const char* name, void** function, int, unsigned long long, int* status) {
+    auto found = functions.find(name);
+    *function = found == functions.end() ? nullptr : found->second;
+    if (status) *status = !*function;
+    return OK;
+}

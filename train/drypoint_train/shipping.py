@@ -1,0 +1,27 @@
+"""Make a run's weights the shipped ones: python -m drypoint_train.shipping NAME RUN/model.safetensors"""
+
+import sys
+from pathlib import Path
+
+from drypoint.conversion import checked_export
+from drypoint.files import write_bytes
+from drypoint.graph.precision import store_in_fp16
+from drypoint.models import WEIGHTS, Model
+
+from .weights import load_model, read_tensors, save_model
+
+WITH_GRAPH = ("fast", "accurate")
+
+
+def ship(name: str, weights: Path) -> None:
+    detector, info = load_model(weights)
+    target = WEIGHTS / f"{name}.safetensors"
+    save_model(target, detector.state_dict(), info, compact=True)
+    if name in WITH_GRAPH:
+        kernels = [tensor.numpy() for tensor in read_tensors(target)[0].values() if tensor.ndim == 4]
+        graph = store_in_fp16(checked_export(Model(target)), kernels)
+        write_bytes(target.with_suffix(".onnx"), graph.SerializeToString())
+
+
+if __name__ == "__main__":
+    ship(sys.argv[1], Path(sys.argv[2]))
