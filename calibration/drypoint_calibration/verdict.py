@@ -1,5 +1,6 @@
 """What INT8 costs and gains, on frames that calibration never saw."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +10,15 @@ import numpy as np
 
 from drypoint.backends import cpu_backend
 from drypoint.detector import EdgeDetector
-from drypoint.errors import load
+from drypoint.errors import BackendUnavailable, load
 from drypoint.models import Model
 from drypoint.video.demo import demo_frame
 
 from .frames import Frames, read
 
 TOLERANCE_PX = 2
+
+log = logging.getLogger("drypoint")
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,12 @@ def judge(original: Model, quantised: Model, frames: Frames) -> Verdict:
         errors.append(np.abs(actual.probability - expected.probability).mean())
         for one, other in ((expected.thin, actual.thin), (actual.thin, expected.thin)):
             pairs.append((int(np.count_nonzero(cv2.dilate(other.view(np.uint8), disc)[one])), int(one.sum())))
-    ods = [
-        load("drypoint.scoring.evaluation:ods_of", "eval")(detect, frames.labelled) if frames.labelled else None
-        for detect in detectors
-    ]
+    ods = [None, None]
+    if frames.labelled:
+        try:
+            ods = [load("drypoint.scoring.evaluation:ods_of", "eval")(detect, frames.labelled) for detect in detectors]
+        except BackendUnavailable as error:
+            log.warning("ODS is not measured. %s", error)
     rgb, times = demo_frame(0), np.zeros((12, 2))
     for turn, which in np.ndindex(times.shape):
         started = time.perf_counter()

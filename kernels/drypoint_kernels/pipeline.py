@@ -25,6 +25,7 @@ from .thin import CELL, reach_px
 
 IN_FLIGHT = 2
 LEGACY_STREAM = 1
+DRAWING = (*(("thin", name) for name in ("watch_cells", "smooth", "find_ridges", "drop_specks")), ("draw", "draw"))
 RESULTS = {"probability": np.float32, "uncertainty": np.float32, "thin": np.bool_, "overlay": np.uint8}
 
 log = logging.getLogger("drypoint")
@@ -113,7 +114,7 @@ class DevicePipeline:
         self._enqueue_drawing()
 
     def _enqueue_drawing(self) -> None:
-        for source, name in (("thin", "watch_cells"), ("thin", "smooth"), ("thin", "find_ridges"), ("draw", "draw")):
+        for source, name in DRAWING:
             kernel(source, name)(self._compute.handle, ctypes.c_uint64(self._description.address))
 
     def _capture(self) -> bool:

@@ -64,7 +64,8 @@ extern "C" __global__ void smooth(const Frame* description) {
         }
         frame.held[index] = value;
         if (still && frame.lines[index]) value += LOYALTY;
-        frame.lines[index] = value >= frame.threshold;  // The candidates, for find_ridges.
+        // The candidates, which find_ridges narrows down.
+        frame.lines[index] = (frame.steady ? value : fminf(value, frame.probability[index])) >= frame.threshold;
         frame.smooth[index] = frame.reach > 1 ? value * guide(frame, x, y) : value;
     }
 }
@@ -86,6 +87,32 @@ extern "C" __global__ void find_ridges(const Frame* description) {
             }
             ridge = (peak[0] || peak[1]) && peak[0] + peak[1] + peak[2] + peak[3] >= 2;
         }
-        frame.thin[index] = frame.lines[index] = ridge;
+        frame.lines[index] = ridge;
+    }
+}
+
+// How many of a ridge pixel's eight neighbours are ridge pixels that pass the test.
+template <class Test>
+__device__ inline int count_around(const uint8* at, int width, Test test) {
+    int count = 0;
+#pragma unroll 1
+    for (int i = 0; i < 9; ++i) {
+        const uint8* other = at + (i / 3 - 1) * width + i % 3 - 1;
+        count += i != 4 && *other && test(other);
+    }
+    return count;
+}
+
+extern "C" __global__ void drop_specks(const Frame* description) {
+    const Frame frame = *description;
+    int width = frame.width;
+    auto neighbours = [=](const uint8* at) { return count_around(at, width, [](const uint8*) { return true; }); };
+    auto is_core = [=](const uint8* at) {
+        int count = neighbours(at);
+        return count >= 3 || (count == 2 && count_around(at, width, [=](const uint8* other) { return neighbours(other) >= 2; }));
+    };
+    FOR_EACH(index, frame.width * frame.height) {
+        const uint8* at = frame.lines + index;
+        frame.thin[index] = *at && (is_core(at) || count_around(at, width, is_core));
     }
 }

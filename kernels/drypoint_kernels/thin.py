@@ -66,6 +66,18 @@ def find_ridges(smooth: np.ndarray, candidates: np.ndarray, reach: int) -> np.nd
     return ridges
 
 
+def drop_specks(ridges: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Clear runs of up to three pixels, in place. `at` lists the ridge pixels, none of which is on the border."""
+    flat, width = ridges.ravel(), ridges.shape[1]
+    around = at + np.array([-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1])[:, None]
+    # A longer run has a core: a junction, or two pixels side by side that each lie between others.
+    neighbours = flat.take(around).sum(axis=0, dtype=np.uint8)
+    flat[at] = neighbours >= 2
+    flat[at] = core = (neighbours >= 3) | ((neighbours == 2) & flat.take(around).any(axis=0))
+    flat[at] = core | flat.take(around).any(axis=0)
+    return ridges
+
+
 def cell_levels(picture: np.ndarray) -> np.ndarray:
     """The mean of each CELL by CELL block of a uint8 (H, W, 3) picture, in which most sensor noise cancels."""
     below, right = (-length % CELL for length in picture.shape[:2])
@@ -94,11 +106,12 @@ class SteadyLines:
             np.copyto(smooth, change, where=~moving)
             np.copyto(self._held, smooth)
             smooth.ravel()[self._lines[~moving.ravel()[self._lines]]] += np.float32(LOYALTY)
+            height = smooth
         else:
-            self._held, self._levels = smooth, levels
-        lines = find_ridges(smooth * guide(picture) if reach > 1 else smooth, smooth >= np.float32(threshold), reach)
-        self._lines = np.flatnonzero(lines)
-        return lines
+            self._held, self._levels, height = smooth, levels, np.minimum(smooth, probability)
+        ridges = find_ridges(smooth * guide(picture) if reach > 1 else smooth, height >= np.float32(threshold), reach)
+        self._lines = np.flatnonzero(ridges)
+        return drop_specks(ridges, self._lines)
 
     def _moving(self, levels: np.ndarray) -> np.ndarray:
         """Boolean (H, W): in or beside a cell that has changed. Slow motion adds up until it counts."""

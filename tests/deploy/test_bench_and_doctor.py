@@ -22,7 +22,14 @@ def test_bench_measures_ours_and_a_peers_model_and_goes_on_past_a_bad_row(cli):
     onnx.save(onnx.parser.parse_model(PEER), "peer $1$.onnx")
     options = ("--size", "96x64", "--seconds", "0.1", "--backend", "onnxruntime", "--json", "b.json", "--plot", "b.png")
     printed = cli(
-        "bench", "fast", "gone.onnx", "peer $1$.onnx", "canny", "--data", write_dataset(Path("data"), 3), *options
+        "bench",
+        "fast",
+        "gone.onnx",
+        "peer $1$.onnx",
+        "canny",
+        "--data",
+        write_dataset(Path("data"), 3, size=(200, 150)),
+        *options,
     )
     fast, gone, peer, canny = json.loads(Path("b.json").read_text())
     assert "no model file" in gone["error"] and "no model file" in printed and gone["fps"] is None

@@ -23,7 +23,7 @@ def detect():
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize(
-    ("size", "network"), [((481, 321), None), ((481, 321), "320x240"), ((1920, 1080), None), ((1920, 1080), "640x360")]
+    ("size", "network"), [((481, 321), None), ((481, 321), "320x240"), ((1920, 1080), None), ((1920, 1080), "960x540")]
 )
 def test_a_white_square_gets_lines_within_a_pixel_of_its_sides_and_nowhere_else(backend, size, network):
     width, height = size
@@ -45,6 +45,14 @@ def test_maps_have_the_pictures_size(backend, shape):
     assert 0 <= edges.probability.min() <= edges.probability.max() <= 1 and edges.thin.dtype == bool
 
 
+def test_lines_stay_thin_and_in_place_when_the_network_is_a_third_of_the_size():
+    disc = cv2.circle(np.zeros((720, 1280, 3), np.uint8), (601, 350), 250, (90, 200, 160), -1, cv2.LINE_AA)
+    y, x = np.nonzero(EdgeDetector(size="427x240")(disc).thin)
+    assert (
+        np.quantile(np.abs(np.hypot(x - 601, y - 350) - 250.5), 0.99) <= 1 and 0.85 < len(x) / (2 * np.pi * 250) < 1.1
+    )
+
+
 def test_a_24_megapixel_picture_runs_in_bounded_memory():
     program = """
 import numpy as np, drypoint
@@ -58,9 +66,9 @@ def test_tiles_join_without_seams(detect, monkeypatch):
     rgb = cv2.resize(photo(), (900, 560))
     whole = detect(rgb)
     monkeypatch.setattr(tiling, "MAX_WHOLE_PIXELS", 1)
-    monkeypatch.setattr(tiling, "TILE", 576)
+    monkeypatch.setattr(tiling, "TILE", 320)
     tiled = detect(rgb, explain=True)
-    assert 0 < np.abs(tiled.probability - whole.probability).mean() < 0.004
+    assert 0 < np.abs(tiled.probability - whole.probability).max() < 0.05
     assert tiled.explanation.strategy[2].shape == (560, 900)
 
 

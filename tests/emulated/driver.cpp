@@ -78,7 +78,7 @@ Binder binder(void (*kernel)(Arguments...)) {
 #define KERNEL(name) {#name, binder(name)}
 std::map<std::string, Binder> kernels = {KERNEL(head_fp32), KERNEL(head_fp16), KERNEL(fill_noise), KERNEL(shrink),
                                          KERNEL(enlarge),   KERNEL(smooth),    KERNEL(find_ridges), KERNEL(draw),
-                                         KERNEL(watch_cells)};
+                                         KERNEL(watch_cells), KERNEL(drop_specks)};
 
 #define FREELY(name, arguments, ...) {#name, (void*)+[] arguments -> int { __VA_ARGS__; return OK; }}
 #define IN_CONTEXT(name, arguments, ...) \

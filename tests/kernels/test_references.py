@@ -8,7 +8,7 @@ from drypoint_kernels.draw import Pen, draw
 from drypoint_kernels.head import Rules, infer
 from drypoint_kernels.noise import gaussian_noise, philox
 from drypoint_kernels.resize import enlarge, fit, shrink
-from drypoint_kernels.thin import SteadyLines
+from drypoint_kernels.thin import SteadyLines, drop_specks
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
@@ -74,6 +74,13 @@ def test_steady_lines_do_not_trail_a_moving_edge(speed):
         probability, picture, distance = ridge(0.3, speed * step - 20)
         line = lines(probability, 0.3, picture)
         assert line.sum() >= 55 and np.abs(distance[line]).max() <= 1.1
+
+
+def test_specks_go_and_longer_runs_stay_whole():
+    ridges = np.zeros((12, 9), bool)
+    for length in range(1, 6):
+        ridges[2 * length, 1 : 1 + length] = True
+    assert drop_specks(ridges, np.flatnonzero(ridges)).sum(axis=1)[2::2].tolist() == [0, 0, 0, 4, 5]
 
 
 def test_drawing_honours_width_opacity_and_doubt():

@@ -16,10 +16,10 @@ from drypoint import DrypointError, EdgeDetector
 from drypoint.labels import open_dataset
 from drypoint.models import Model
 from drypoint_train import learner
-from drypoint_train.batches import Batches
+from drypoint_train.batches import Batches, paint_flat
 from drypoint_train.cuda_backend import fold_batch_norms
 from drypoint_train.models.detector import Detector
-from drypoint_train.recipe import RECIPES, DataRecipe, load_recipe
+from drypoint_train.recipe import DataRecipe, load_recipe
 from drypoint_train.trainer import train
 from drypoint_train.validation import hold_out
 from drypoint_train.weights import load_model, read_tensors
@@ -130,7 +130,9 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_saved_model(data
 
 
 def test_fine_tuning_on_thick_masks_keeps_the_first_weights_terms(cli):
-    data = write_dataset(Path("data"), 5, lambda outline: cv2.dilate(outline.view(np.uint8), np.ones((4, 4))))
+    data = write_dataset(
+        Path("data"), 5, lambda outline: cv2.dilate(outline.view(np.uint8), np.ones((4, 4))), (200, 150)
+    )
     cli("train", "fast", "--data", data, "--out", "run", "--init", "fast", "--minutes", "0.01")
     info = Model("run/model.onnx").info
     assert (
@@ -158,6 +160,14 @@ def test_labels_stay_on_their_edges_through_augmentation_and_annotators_take_tur
     batch = Batches(open_dataset(tmp_path).split(), DataRecipe(crop=(64, 48), colour=0, degraded_share=0), 40, [0])[3]
     torch.testing.assert_close(batch.rgb[:, :1] / 255, 2 * batch.mean, atol=0.02, rtol=0)
     assert batch.variance.max() == pytest.approx(0.25) and 10 < (batch.annotator.amax(dim=(1, 2, 3)) > 0).sum() < 30
+
+
+def test_flat_painting_changes_colour_only_on_the_labels():
+    outline = scene(0)[1]
+    picture, labels = paint_flat(outline.astype(np.uint8) * 255, np.random.default_rng(0))
+    changes = np.diff(picture.astype(int), axis=1).any(axis=2)
+    assert changes.any() and (outline[:, 1:] | outline[:, :-1])[changes].all()
+    assert labels.any() and outline[labels[0] > 0].all()
 
 
 def test_validation_pictures_are_never_trained_on_and_test_is_never_touched(shared):
@@ -189,7 +199,7 @@ def test_a_slip_in_a_recipe_is_named(tmp_path, old, new, cause):
 @pytest.mark.parametrize("name", ["fast", "accurate", "uaed", "smoe"])
 def test_shipped_weights_come_from_the_shipped_recipe_and_survive_folding(name):
     detector, info = load_model(Model(name).weights)
-    assert msgspec.convert(info.recipe, type(load_recipe(name))) == load_recipe(str(RECIPES / f"{name}.toml"))
+    assert msgspec.convert(info.recipe, type(load_recipe(name))) == load_recipe({"fast": "fast-finish"}.get(name, name))
     rgb = torch.tensor(scene(0)[0])[None].permute(0, 3, 1, 2).float()
     with torch.no_grad():
         expected = detector(rgb)[0].mu

@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -150,6 +150,25 @@ def test_a_file_over_http_drops_nothing(cli):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         assert "30 frames, 0 dropped" in cli("stream", f"http://127.0.0.1:{server.server_port}/in.mp4", "--headless")
         server.shutdown()
+
+
+def test_an_mjpeg_camera_is_live_and_timed_by_arrival(cli):
+    class Camera(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            jpeg = cv2.imencode(".jpg", card(0))[1].tobytes()
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=next\r\n\r\n")
+            with suppress(OSError):
+                while self.wfile.write(
+                    b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg)
+                ):
+                    time.sleep(0.1)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        cli("stream", f"http://127.0.0.1:{server.server_port}/", "out.mp4", "--model", "sobel", "--max-frames", "12")
+        server.shutdown()
+    times = read_clip("out.mp4")[0]
+    assert len(times) == 12 and np.median(np.diff(times)) > 0.07  # FFmpeg's own guess is 0.04.
 
 
 def test_no_camera_no_gstreamer_and_no_display_each_give_a_remedy(cli, monkeypatch):

@@ -16,6 +16,7 @@ from drypoint.scoring.counting import Protocol
 from .recipe import DataRecipe
 
 CACHE_BYTES = 2 << 30
+VISIBLE_LEVELS = 12
 
 
 class Batch(NamedTuple):
@@ -40,14 +41,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self._cached_bytes = 0
 
     def _load(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """uint8: the picture, each annotator's labels, and (H, W, 3) of mean, four times variance, and agreement."""
+        """The picture, each annotator's labels, and their summary."""
         if index in self._cache:
             return self._cache[index]
         labels = self.samples[index].read_labels()
-        mean = labels.mean(axis=0, dtype=np.float32) / 255
-        near = agreement(labels, Protocol().radius_px(mean.shape))
-        summary = np.rint(np.dstack([mean, 4 * mean * (1 - mean), near]) * 255).astype(np.uint8)
-        loaded = self.samples[index].read_picture(), labels, summary
+        loaded = self.samples[index].read_picture(), labels, summarise(labels)
         if self._cached_bytes < CACHE_BYTES:
             self._cache[index] = loaded
             self._cached_bytes += sum(array.nbytes for array in loaded)
@@ -60,6 +58,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
             epoch, place = divmod(position, len(self.samples))
             order = np.random.default_rng([*self.seed, epoch, 1]).permutation(len(self.samples))
             picture, labels, summary = self._load(int(order[place]))
+            if self.recipe.flat_share and random.random() < self.recipe.flat_share:
+                picture, labels = paint_flat(labels[random.integers(len(labels))], random)
+                summary = summarise(labels)
             placement = place_crop(picture.shape[:2], self.recipe, random)
             crops = [
                 cv2.warpAffine(
@@ -76,6 +77,29 @@ class Batches(torch.utils.data.Dataset[Batch]):
         rgb = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
         maps = torch.from_numpy(np.stack(targets)).permute(3, 0, 1, 2).contiguous()[:, :, None] / 255
         return Batch(rgb, mean=maps[0], annotator=maps[3], variance=maps[1] / 4, agreement=maps[2])
+
+
+def summarise(labels: np.ndarray) -> np.ndarray:
+    """uint8 (H, W, 3): the annotators' mean, four times their variance, and their agreement."""
+    mean = labels.mean(axis=0, dtype=np.float32) / 255
+    near = agreement(labels, Protocol().radius_px(mean.shape))
+    return np.rint(np.dstack([mean, 4 * mean * (1 - mean), near]) * 255).astype(np.uint8)
+
+
+def paint_flat(label: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """One annotator's closed regions, each in a flat colour, and those of the labels that this leaves visible.
+
+    Photographs have no perfectly flat ground, and a network that has seen none finds faint ghosts on it.
+    """
+    count, regions = cv2.connectedComponents((label < 128).view(np.uint8), connectivity=4, ltype=cv2.CV_16U)
+    colours = (random.normal(128, 130, (count, 1)) + random.normal(0, 30, (count, 3))).clip(0, 255)
+    # A line lies between two regions, so it takes the mean of their colours.
+    around, cross = regions.astype(np.float32), np.ones((3, 3))
+    highest = cv2.dilate(around, cross)
+    lowest = np.minimum(cv2.erode(np.where(regions, around, count).astype(np.float32), cross), highest)
+    first, second = (colours.take(np.where(regions, regions, side.astype(int)), axis=0) for side in (lowest, highest))
+    visible = np.abs(first - second).max(axis=2) > VISIBLE_LEVELS
+    return ((first + second) / 2).astype(np.uint8), (label * visible)[None]
 
 
 def place_crop(shape: tuple[int, ...], recipe: DataRecipe, random: np.random.Generator) -> np.ndarray:

@@ -37,6 +37,7 @@ class DataRecipe(Table, frozen=True):
     rotated_share: Share = 0.5
     colour: Share = 0.3
     degraded_share: Share = 0.1
+    flat_share: Share = 0.0
     validation_pictures: Count = 30
     task: Literal["boundaries", "edges"] = "boundaries"
     trial: Literal[1, 2, 3] = 1

@@ -9,7 +9,7 @@ from ..metadata import ModelInfo
 from ..models import Model
 from .base import Backend, Settings
 
-THRESHOLDS = {"canny": 0.2, "sobel": 0.2}
+THRESHOLDS = {"canny": 0.06, "sobel": 0.14}
 """Where each reaches its ODS on BSDS500 val."""
 CANNY_BLUR = 2.0
 

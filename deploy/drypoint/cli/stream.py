@@ -72,6 +72,8 @@ def stream(
     from ..video.window import Window, no_display
 
     capture, look = Capture(input_width, input_height, input_rate, input_flip, input_loop), lines.look(view)
+    if data and detection.precision != "int8":
+        raise DrypointError("--data is for calibrating. Add --precision int8, or leave it out.")
     cause = "--headless is set" if headless else no_display()
     # Before the source opens, because calibration may need the same camera.
     detector = detection.open(data or source, Capture() if data else replace(capture, loop=1))

@@ -37,7 +37,7 @@ class EngineNetwork:
             raise manifest.mismatch(path, f"does not load ({' '.join(library.messages[-1:]) or 'no reason was given'})")
         names = [self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)]
         self._takes_state = "state" in names
-        self.outputs = {
+        self.outputs: dict[str, DeviceArray] = {
             name: DeviceArray(tuple(self._engine.get_tensor_shape(name)), np.uint8 if name == "image" else np.float32)
             for name in names
             if name != "state"

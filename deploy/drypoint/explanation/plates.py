@@ -33,7 +33,7 @@ def memberships(rules: Rules) -> np.ndarray:
             degree = np.exp(-0.5 * ((inputs - rules.centres[rule, column]) / rules.widths[rule, column]) ** 2)
             points = np.rint(16 * np.column_stack([left + inputs * width, bottom - degree * height])).astype(np.int32)
             # Each is thinner than the one before, so that curves which coincide all show.
-            cv2.polylines(canvas, [points], False, colour, 4 - rule, cv2.LINE_AA, 4)
+            cv2.polylines(canvas, [points], False, colour, 7 - 2 * rule, cv2.LINE_AA, 4)
     for rule, (description, colour) in enumerate(zip(describe(rules), COLOURS, strict=True)):
         _text(canvas, f"Rule {rule + 1}: {description['name']}", MARGIN + rule * 220, 25, colour)
     return canvas

@@ -18,6 +18,8 @@ from .stages import interruptible
 
 TIMEOUT_S = 5.0
 MISSING_TAIL_S = 0.5
+CLOCKLESS = {"mpjpeg", "mjpeg", "h264", "hevc"}
+"""Formats with no timestamps, for which FFmpeg assumes 25 frames a second."""
 
 
 class Video(Source):
@@ -111,6 +113,8 @@ class Video(Source):
                     if packet.stream is audio:
                         sounds += [Sound(time_s, one)] if time_s is not None else []
                         continue
+                    if self.live and container.format.name in CLOCKLESS:
+                        time_s = Fraction(time.monotonic_ns(), 10**9)
                     time_s = due if time_s is None else time_s
                     duration_s = one.duration * video.time_base if one.duration else 1 / self.rate
                     yield Frame(_upright(one, video, converter), time_s, duration_s, sounds)

@@ -1,7 +1,9 @@
 """Outputs that are files: a recording, or numbered pictures."""
 
 import contextlib
+import os
 import re
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ CONTAINERS = {
     ".mkv": ("matroska", {"cluster_time_limit": "500"}),
     ".ts": ("mpegts", {}),
 }
+SYNC_S = 1.0
 NUMBER = re.compile(r"%(0\d)?[id]")
 
 
@@ -31,6 +34,7 @@ class Recording:
         refuse_overwrite([path], list(source.files))
         self.name, self._path, self._source = str(path), path, source
         self._container: Any = None
+        self._closed = threading.Event()
         self.encoder: Encoder | None = None
 
     def write(self, frame: StreamFrame) -> None:
@@ -40,6 +44,7 @@ class Recording:
                 kind, options = CONTAINERS[self._path.suffix.lower()]
                 options = options | {"flush_packets": "1", "max_interleave_delta": "500000"}
                 self._container = av.open(f"file:{self._path}", "w", kind, container_options=options)
+                threading.Thread(target=self._keep_on_disk, name="drypoint-sync", daemon=True).start()
                 self.encoder = Encoder(self._container, self._source, frame.picture)
             self.encoder.write(frame.source, frame.picture)
         except (av.FFmpegError, OSError) as error:
@@ -47,10 +52,17 @@ class Recording:
                 self.close()
             raise self._failure(error) from error
 
+    def _keep_on_disk(self) -> None:
+        """Left alone, Linux holds half a minute of writes in memory, which a power cut would take."""
+        while not self._closed.wait(SYNC_S):
+            with contextlib.suppress(OSError), self._path.open("rb") as file:
+                os.fsync(file.fileno())
+
     def _failure(self, error: Any) -> DrypointError:
         return DrypointError(f"Cannot write {self._path}: {error.strerror}. What was recorded before that still plays.")
 
     def close(self) -> None:
+        self._closed.set()
         container, self._container = self._container, None
         try:
             if container:

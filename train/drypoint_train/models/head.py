@@ -8,11 +8,14 @@ from drypoint_kernels.head import Rules
 LOGIT_LIMIT = 5.0
 """Past this x2 is all but constant, so no function of it can follow the logit."""
 MIN_USAGE = 0.08
+LOCALITY = 0.5
+"""The weight on each rule's own error where it fires. Without it, rules fit by cancelling each other, and "noise" can
+vote for an edge while "semantic edge" votes against."""
 
 # Each rule's premise is held in its own corner of (x1, x2), in the paper's order: strong edge, semantic edge,
 # noise, texture. Left free, centres leave [0, 1] and rules die. Columns: two centres, two widths.
-_LOWEST = [[0.45, 0.8, 0.15, 0.25], [0.0, 0.8, 0.15, 0.25], [0.0, 0.0, 0.15, 0.25], [0.45, 0.0, 0.15, 0.25]]
-_HIGHEST = [[0.7, 1.0, 0.25, 0.45], [0.15, 1.0, 0.25, 0.45], [0.15, 0.2, 0.25, 0.45], [0.7, 0.2, 0.25, 0.45]]
+_LOWEST = [[0.45, 0.8, 0.15, 0.2], [0.0, 0.8, 0.15, 0.2], [0.0, 0.0, 0.15, 0.2], [0.45, 0.0, 0.15, 0.2]]
+_HIGHEST = [[0.7, 1.0, 0.25, 0.35], [0.15, 1.0, 0.25, 0.35], [0.15, 0.2, 0.25, 0.35], [0.7, 0.2, 0.25, 0.35]]
 
 
 def firing(premises: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
@@ -48,10 +51,11 @@ def distil(strength: Tensor, logits: Tensor, iterations: int = 150) -> Rules:
             premises = torch.lerp(lowest, highest, torch.sigmoid(free))
             weights = firing(premises, x1, x2)
             design = (weights[:, :, None] * inputs[:, None, :]).flatten(1)
-            fixed = design.detach()
-            # The ridge term keeps coefficients small enough to read, and the system regular on a blank sample.
-            normal = fixed.T @ fixed / len(x1) + 2e-5 * torch.eye(fixed.shape[1])
-            coefficients = torch.linalg.solve(normal, fixed.T @ target / len(x1))
+            fixed, shares = design.detach(), weights.detach().T[:, :, None]
+            local = torch.block_diag(*((shares * inputs).mT @ inputs))
+            # The ridge term keeps the system regular on a blank sample.
+            normal = (fixed.T @ fixed + LOCALITY * local) / len(x1) + 2e-5 * torch.eye(fixed.shape[1])
+            coefficients = torch.linalg.solve(normal, (1 + LOCALITY) * fixed.T @ target / len(x1))
             starved = torch.relu(MIN_USAGE - weights.mean(dim=0)).sum()
             optimiser.zero_grad()
             (((design @ coefficients - target) ** 2).mean() + starved).backward()
