@@ -1,11 +1,13 @@
 """USB and CSI cameras and GStreamer pipelines, through OpenCV."""
 
+import contextlib
 import os
 import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent import futures
 from fractions import Fraction
 from pathlib import Path
 
@@ -14,7 +16,9 @@ import cv2
 from ..errors import DrypointError
 from ..redaction import redact
 from .frames import Capture, Frame, Source
+from .stages import interruptible
 
+START_TIMEOUT_S = 15
 SINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
 
 
@@ -54,13 +58,16 @@ class Camera(Source):
                 f"{self.name} needs GStreamer, which this OpenCV ({cv2.__version__}) lacks, as pip's does. Run "
                 "'pip uninstall opencv-python', and use the system's OpenCV: venv --system-site-packages."
             )
-        opened = cv2.VideoCapture(pipeline if "appsink" in pipeline else f"{pipeline} ! {SINK}", cv2.CAP_GSTREAMER)
-        if not opened.isOpened():
-            raise DrypointError(
-                f"GStreamer cannot start {self.name}. Try it with gst-launch-1.0. For a CSI camera, check the cable, "
-                "close other programs that use it, and restart nvargus-daemon."
-            )
-        return opened
+        whole = pipeline if "appsink" in pipeline else f"{pipeline} ! {SINK}"
+        # OpenCV waits for ever on a pipeline whose source element is missing.
+        with contextlib.suppress(futures.TimeoutError):
+            opened = interruptible(lambda: cv2.VideoCapture(whole, cv2.CAP_GSTREAMER), START_TIMEOUT_S)
+            if opened.isOpened():
+                return opened
+        raise DrypointError(
+            f"GStreamer cannot start {self.name}. Try it with gst-launch-1.0. For a CSI camera, check the cable, "
+            "close other programs that use it, and restart nvargus-daemon."
+        )
 
     def _open_device(self) -> cv2.VideoCapture:
         linux, capture = sys.platform == "linux", self._capture

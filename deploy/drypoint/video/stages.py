@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def interruptible(call: Callable[[], T]) -> T:
-    """Make a call that blocks in C on another thread, so that Ctrl-C still reaches this one."""
+def interruptible(call: Callable[[], T], timeout_s: float | None = None) -> T:
+    """Make a call that blocks in C on another thread, so that Ctrl-C and a time-out still reach this one."""
     future: Future[T] = Future()
 
     def work() -> None:
@@ -20,7 +20,7 @@ def interruptible(call: Callable[[], T]) -> T:
             future.set_exception(error)
 
     threading.Thread(target=work, name="drypoint-opening", daemon=True).start()
-    return future.result()
+    return future.result(timeout_s)
 
 
 def in_thread(items: Iterator[T], stop: threading.Event, name: str) -> Generator[T, None, None]:
