@@ -10,6 +10,7 @@ from drypoint import EdgeDetector
 from drypoint.backends.onnxruntime import session
 from drypoint.engine import library
 from drypoint.graph.editing import constants, consumers, producers, with_outputs
+from drypoint.graph.precision import to_7_bit_weights
 from drypoint.models import WEIGHTS, Model
 from drypoint.video.demo import demo_frame
 from drypoint_calibration import tuning
@@ -47,6 +48,15 @@ def test_the_graph_is_explicit_symmetric_int8_as_tensorrt_wants(calibration):
     assert len(quantised) >= 0.75 * len(convolutions(graph)) and all(node.input[2] in values for node in quantised)
     assert not any("Quantize" in node.op_type for node in with_outputs(graph, ["strength", "gate_3"]).graph.node)
     assert not calibration.failure and 0 < calibration.verdict.mean_error < 0.02
+
+
+def test_for_a_processor_that_saturates_only_dense_weights_lose_a_bit(calibration):
+    graph = to_7_bit_weights(calibration.graph)
+    values, peaks = constants(graph), {True: set(), False: set()}
+    for node in (node for node in graph.graph.node if node.op_type == "QuantizeLinear" and node.input[0] in values):
+        weights, scale = (values[name] for name in node.input[:2])
+        peaks[weights.shape[1] == 1].add(np.rint(np.abs(weights).max(axis=(1, 2, 3)) / scale).max())
+    assert peaks[True] == {127} and peaks[False] and peaks[False] <= {63, 64}
 
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16", "int8"])

@@ -4,11 +4,13 @@ import sys
 from typing import Any
 
 import numpy as np
+from onnx.parser import parse_model
 
 from ..conversion import in_precision
 from ..edges import Maps
 from ..errors import BackendUnavailable, DrypointError
 from ..graph.editing import with_size
+from ..graph.precision import to_7_bit_weights
 from ..models import Model
 from .base import Recent, Settings
 from .cpu import CpuBackend
@@ -23,6 +25,21 @@ finally:
     if sys.modules[_CONVERTER] is None:
         del sys.modules[_CONVERTER]
 
+_LARGEST_PRODUCTS = """<ir_version: 9, opset_import: ["": 19]>
+probe (float[1, 4, 8, 8] x) => (float[1, 1, 8, 8] y)
+<float one = {1}, int8 zero = {0}, int8[1, 4, 1, 1] w = {127, 127, 127, 127}> {
+    narrow = QuantizeLinear(x, one, zero)
+    wide = DequantizeLinear(narrow, one, zero)
+    kernel = DequantizeLinear(w, one, zero)
+    y = Conv(wide, kernel)
+}"""
+
+
+def _int8_saturates(core: Any) -> bool:
+    """Without VNNI, products are added in pairs in 16 bits, and clipped. No property tells of that, so try it."""
+    compiled = core.compile_model(core.read_model(parse_model(_LARGEST_PRODUCTS).SerializeToString()), "CPU")
+    return bool(compiled(np.full((1, 4, 8, 8), 127, np.float32))[0].min() < 0.99 * 4 * 127 * 127)
+
 
 class OpenVino(CpuBackend):
     name = "openvino"
@@ -36,7 +53,10 @@ class OpenVino(CpuBackend):
         if wanted == "bf16" and "BF16" not in abilities:
             raise BackendUnavailable("This processor has no bf16 instructions. Use fp32 or int8.")
         self.precision = "fp16 (simulated in fp32)" if wanted == "fp16" else wanted
-        super().__init__(in_precision(model, "fp32" if wanted == "bf16" else wanted), settings)
+        graph = in_precision(model, "fp32" if wanted == "bf16" else wanted)
+        if wanted == "int8" and _int8_saturates(self._core) and (narrowed := to_7_bit_weights(graph)) != graph:
+            graph, self.precision = narrowed, "int8 (7-bit weights)"
+        super().__init__(graph, settings)
         self._configuration = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if wanted == "bf16" else "f32",

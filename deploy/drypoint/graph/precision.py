@@ -1,4 +1,4 @@
-"""FP16, as arithmetic and as storage."""
+"""Changing a graph's precision: FP16 as arithmetic and as storage, and narrower INT8 weights."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -59,6 +59,18 @@ def to_fp16(model: ModelProto) -> ModelProto:
     set_constants(model, narrowed)
     write_info(model, replace(read_info(model), precision="fp16"))
     return prune(model)
+
+
+def to_7_bit_weights(model: ModelProto) -> ModelProto:
+    """Halve the range of the INT8 weights, so that two products fit in 16 bits. Depthwise layers add no such pairs."""
+    model, values = clone(model), constants(model)
+    scales = [
+        node.input[1]
+        for node in model.graph.node
+        if node.op_type == "QuantizeLinear" and node.input[0] in values and values[node.input[0]].shape[1:2] != (1,)
+    ]
+    set_constants(model, {name: values[name] * 2 for name in scales})
+    return model
 
 
 def store_in_fp16(model: ModelProto, originals: Sequence[np.ndarray]) -> ModelProto:
