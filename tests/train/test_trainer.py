@@ -199,7 +199,7 @@ def test_a_slip_in_a_recipe_is_named(tmp_path, old, new, cause):
 @pytest.mark.parametrize("name", ["fast", "accurate", "uaed", "smoe"])
 def test_shipped_weights_come_from_the_shipped_recipe_and_survive_folding(name):
     detector, info = load_model(Model(name).weights)
-    last_stage = load_recipe(f"{name}-finish" if name in ("fast", "accurate") else name)
+    last_stage = load_recipe({"fast": "fast-finish"}.get(name, name))
     assert msgspec.convert(info.recipe, type(last_stage)) == last_stage
     rgb = torch.tensor(scene(0)[0])[None].permute(0, 3, 1, 2).float()
     with torch.no_grad():
