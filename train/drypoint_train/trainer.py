@@ -148,7 +148,8 @@ def _start(
         ) from error
     # The terms of the first weights carry over to all that is trained from them.
     licence = BSDS_TERMS if bsds else info.licence
-    return detector, Origin(f"{info.data}, then {data}", licence, pretrained=True)
+    lineage = ", then ".join(dict.fromkeys([*info.data.split(", then "), data]))
+    return detector, Origin(lineage, licence, pretrained=True)
 
 
 @contextmanager
