@@ -113,7 +113,7 @@ def test_each_view_is_a_picture_of_the_inputs_size(view):
     assert picture.shape[:2] == RGB.shape[:2] and picture.dtype == np.uint8 and picture.std() > 5
 
 
-def test_lines_flicker_far_less_than_cannys_on_a_noisy_still_scene(detect):
+def test_steadied_lines_flicker_far_less_than_plain_cannys_on_a_noisy_still_scene(detect):
     ours = flicker(detect, RGB, 5, steady=True)
     assert ours < 0.02 and ours < flicker(EdgeDetector("canny"), RGB, 5, steady=False) / 3
 

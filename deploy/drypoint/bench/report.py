@@ -76,13 +76,12 @@ def plot(path: Path, rows: list[Row]) -> None:
             )
     for (label, points), marker in zip(series.items(), "osD^vP*X" * len(series), strict=False):
         axes.scatter(*list(zip(*points, strict=True))[:2], label=label, marker=marker, zorder=3)
-        for latency, ods, name in points:
-            axes.annotate(
-                literal(name), (latency, ods), xytext=(0, 6), textcoords="offset points", fontsize=8, ha="center"
-            )
+        for rank, (latency, ods, name) in enumerate(sorted(points, key=lambda point: point[1]), 1):
+            offset = 0, (6, -12)[rank % 2]  # Neighbours' names would collide.
+            axes.annotate(literal(name), (latency, ods), offset, textcoords="offset points", fontsize=8, ha="center")
     axes.set(xscale="log", xlabel=f"Network time at {rows[0]['size']}, median ms", ylabel="ODS")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.08)
+    axes.margins(0.1)
     axes.grid(which="both", alpha=0.25)
     axes.legend(loc="lower right")
     save_chart(path, figure)
