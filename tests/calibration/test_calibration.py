@@ -57,6 +57,7 @@ def test_for_a_processor_that_saturates_only_dense_weights_lose_a_bit(calibratio
         weights, scale = (values[name] for name in node.input[:2])
         peaks[weights.shape[1] == 1].add(np.rint(np.abs(weights).max(axis=(1, 2, 3)) / scale).max())
     assert peaks[True] == {127} and peaks[False] and peaks[False] <= {63, 64}
+    assert to_7_bit_weights(Model("fast").graph) is None
 
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16", "int8"])

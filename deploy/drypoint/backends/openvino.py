@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from onnx import ModelProto
 from onnx.parser import parse_model
 
 from ..conversion import in_precision
@@ -35,12 +36,6 @@ probe (float[1, 4, 8, 8] x) => (float[1, 1, 8, 8] y)
 }"""
 
 
-def _int8_saturates(core: Any) -> bool:
-    """Without VNNI, products are added in pairs in 16 bits, and clipped. No property tells of that, so try it."""
-    compiled = core.compile_model(core.read_model(parse_model(_LARGEST_PRODUCTS).SerializeToString()), "CPU")
-    return bool(compiled(np.full((1, 4, 8, 8), 127, np.float32))[0].min() < 0.99 * 4 * 127 * 127)
-
-
 class OpenVino(CpuBackend):
     name = "openvino"
 
@@ -53,31 +48,38 @@ class OpenVino(CpuBackend):
         if wanted == "bf16" and "BF16" not in abilities:
             raise BackendUnavailable("This processor has no bf16 instructions. Use fp32 or int8.")
         self.precision = "fp16 (simulated in fp32)" if wanted == "fp16" else wanted
-        graph = in_precision(model, "fp32" if wanted == "bf16" else wanted)
-        if wanted == "int8" and _int8_saturates(self._core) and (narrowed := to_7_bit_weights(graph)) != graph:
-            graph, self.precision = narrowed, "int8 (7-bit weights)"
-        super().__init__(graph, settings)
         self._configuration = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if wanted == "bf16" else "f32",
             "INFERENCE_NUM_THREADS": settings.threads,
             "ENABLE_CPU_PINNING": False,  # Decoding and drawing need the same cores.
         }
+        graph = in_precision(model, "fp32" if wanted == "bf16" else wanted)
+        if wanted == "int8" and self._int8_saturates() and (narrowed := to_7_bit_weights(graph)):
+            graph, self.precision = narrowed, "int8 (7-bit weights)"
+        super().__init__(graph, settings)
         self._requests: Recent[Any] = Recent()
 
-    def _compile(self, width: int, height: int, explain: bool) -> tuple[Any, list[str]]:
-        graph = with_size(self.graph(explain), width, height)
+    def _compile(self, graph: ModelProto) -> Any:
         try:
-            compiled = self._core.compile_model(
+            return self._core.compile_model(
                 self._core.read_model(graph.SerializeToString()), "CPU", self._configuration
             )
         except RuntimeError as error:
             raise DrypointError(f"OpenVINO cannot load this graph: {str(error).strip().splitlines()[-1]}") from error
-        return compiled.create_infer_request(), [output.name for output in graph.graph.output]
+
+    def _int8_saturates(self) -> bool:
+        """Without VNNI, products are added in pairs in 16 bits, and clipped. No property tells of that, so try it."""
+        sums = self._compile(parse_model(_LARGEST_PRODUCTS))(np.full((1, 4, 8, 8), 127, np.float32))[0]
+        return bool(sums.min() < 0.99 * 4 * 127 * 127)
+
+    def _prepare(self, width: int, height: int, explain: bool) -> tuple[Any, list[str]]:
+        graph = with_size(self.graph(explain), width, height)
+        return self._compile(graph).create_infer_request(), [output.name for output in graph.graph.output]
 
     def run(self, rgb: np.ndarray, number: int, explain: bool) -> Maps:
         height, width = rgb.shape[:2]
-        request, names = self._requests.get((width, height, explain), lambda: self._compile(width, height, explain))
+        request, names = self._requests.get((width, height, explain), lambda: self._prepare(width, height, explain))
         maps = {}
         for output, port in zip(names, request.model_outputs, strict=True):
             maps[output] = np.empty(tuple(port.shape), np.float32)

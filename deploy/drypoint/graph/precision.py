@@ -61,8 +61,11 @@ def to_fp16(model: ModelProto) -> ModelProto:
     return prune(model)
 
 
-def to_7_bit_weights(model: ModelProto) -> ModelProto:
-    """Halve the range of the INT8 weights, so that two products fit in 16 bits. Depthwise layers add no such pairs."""
+def to_7_bit_weights(model: ModelProto) -> ModelProto | None:
+    """Halve the range of the INT8 weights, so that two products fit in 16 bits. Depthwise layers add no such pairs.
+
+    None if there is nothing to halve, as in another project's graph whose weights are already integers.
+    """
     model, values = clone(model), constants(model)
     scales = [
         node.input[1]
@@ -70,7 +73,7 @@ def to_7_bit_weights(model: ModelProto) -> ModelProto:
         if node.op_type == "QuantizeLinear" and node.input[0] in values and values[node.input[0]].shape[1:2] != (1,)
     ]
     set_constants(model, {name: values[name] * 2 for name in scales})
-    return model
+    return model if scales else None
 
 
 def store_in_fp16(model: ModelProto, originals: Sequence[np.ndarray]) -> ModelProto:
