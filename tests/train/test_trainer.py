@@ -141,6 +141,14 @@ def test_fine_tuning_on_thick_masks_keeps_the_first_weights_terms(cli):
     assert "does not fit" in cli("train", "smoe", "--data", data, "--out", "other", "--init", "fast", fails=True)
 
 
+def test_a_model_names_its_data_again_only_when_the_data_changes(tmp_path):
+    recipe, init = load_recipe(str(tiny(tmp_path, 1))), None
+    for stage, name in enumerate(["roads", "roads", "walls", "walls", "roads"]):
+        info = train(recipe, write_dataset(tmp_path / f"data{stage}" / name, 2), tmp_path / f"run{stage}", init)
+        init = tmp_path / f"run{stage}/model.safetensors"
+    assert info.data == "roads, then walls, then roads"
+
+
 @pytest.mark.parametrize("name", ["uaed-bsds", "uaed-multicue", "uaed-pascal", "smoe-paper"])
 def test_each_full_scale_recipe_takes_steps(data, name):
     """The whole network and its losses, on smaller crops and with no download."""
@@ -200,7 +208,7 @@ def test_a_slip_in_a_recipe_is_named(tmp_path, old, new, cause):
 def test_shipped_weights_come_from_the_shipped_recipe_and_survive_folding(name):
     detector, info = load_model(Model(name).weights)
     last_stage = load_recipe({"fast": "fast-finish"}.get(name, name))
-    assert msgspec.convert(info.recipe, type(last_stage)) == last_stage
+    assert msgspec.convert(info.recipe, type(last_stage)) == last_stage and info.data == "BSDS500"
     rgb = torch.tensor(scene(0)[0])[None].permute(0, 3, 1, 2).float()
     with torch.no_grad():
         expected = detector(rgb)[0].mu

@@ -148,7 +148,8 @@ def _start(
         ) from error
     # The terms of the first weights carry over to all that is trained from them.
     licence = BSDS_TERMS if bsds else info.licence
-    lineage = ", then ".join(dict.fromkeys([*info.data.split(", then "), data]))
+    same_data = info.data.rpartition(", then ")[2] == data
+    lineage = info.data if same_data else f"{info.data}, then {data}"
     return detector, Origin(lineage, licence, pretrained=True)
 
 
