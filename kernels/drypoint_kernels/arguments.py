@@ -38,7 +38,8 @@ class Frame(Structure):
 
 
 def pack_rules(rules: Rules | None) -> tuple[float, ...]:
-    """The table with each width inverted, which spares the kernel eight divisions a pixel."""
+    """The table with each width turned into head.cu's scale, which spares it eight divisions a pixel."""
     if rules is None:
         return ()
-    return tuple(np.column_stack([rules.centres, 1 / rules.widths, rules.coefficients]).ravel())
+    scales = np.sqrt(0.5 / np.log(2)) / rules.widths
+    return tuple(np.column_stack([rules.centres, scales, rules.coefficients]).ravel())

@@ -12,6 +12,8 @@ from . import CudaError
 from .cache import cache_folder
 
 SOURCES = Path(__file__).parent
+# Keeping denormals would cost three more instructions at each exp and division, and no result needs them.
+OPTIONS = (b"--std=c++17", b"--ftz=true", b"--ptxas-options=--verbose")
 
 
 def _call(function: Any, *arguments: object) -> Any:
@@ -42,7 +44,7 @@ def compile_source(name: str, architecture: int) -> tuple[bytes, str]:
         [header.name.encode() for header in headers],
     )
     try:
-        options = [f"--gpu-architecture=sm_{architecture}".encode(), b"--std=c++17", b"--ptxas-options=--verbose"]
+        options = [f"--gpu-architecture=sm_{architecture}".encode(), *OPTIONS]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         log = bytearray(_call(nvrtc.nvrtcGetProgramLogSize, program))
         _call(nvrtc.nvrtcGetProgramLog, program, log)
@@ -57,9 +59,9 @@ def compile_source(name: str, architecture: int) -> tuple[bytes, str]:
 
 
 def cubin(name: str, architecture: int) -> bytes:
-    """As `compile_source`, through a cache keyed by the sources, the architecture and the compiler."""
+    """As `compile_source`, through a cache keyed by the sources, the architecture, the compiler and its options."""
     sources = b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.cu*")))
-    key = hashlib.sha256(sources + version().encode()).hexdigest()[:20]
+    key = hashlib.sha256(b"".join([sources, *OPTIONS, version().encode()])).hexdigest()[:20]
     path = cache_folder("kernels") / f"{name}-sm{architecture}-{key}.cubin"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()

@@ -2,7 +2,7 @@
 #include "noise.cuh"
 
 struct Rule {
-    float centre[2], inverse_width[2], coefficient[3];
+    float centre[2], scale[2], coefficient[3];  // A membership is 2 ** -((x - centre) * scale) ** 2.
 };
 
 // Each pointer but `mu` and `probability` may be null, which skips its part.
@@ -20,83 +20,84 @@ struct alignas(4 * sizeof(T)) Four {
     T lane[4];
 };
 
-// One vector access where the address allows it, and single ones at the tail or on a misaligned view.
-template <class T>
-__device__ inline void load(const T* at, uint32 left, float (&values)[4]) {
+// `whole` means four aligned items, which take one vector access. The tail and a misaligned view take single ones.
+template <bool whole, class T>
+__device__ inline Four<T> load(const T* map, uint32 first, uint32 left) {
     Four<T> stored = {};
-    if (left >= 4 && (uint64)at % sizeof(stored) == 0) {
-        stored = *(const Four<T>*)at;
-    } else {
+    if (whole && map) stored = *(const Four<T>*)(map + first);
 #pragma unroll
-        for (uint32 lane = 0; lane < 4; ++lane)
-            if (lane < left) stored.lane[lane] = at[lane];
-    }
-#pragma unroll
-    for (int lane = 0; lane < 4; ++lane) values[lane] = widen(stored.lane[lane]);
+    for (uint32 lane = 0; lane < 4; ++lane)
+        if (!whole && map && lane < left) stored.lane[lane] = map[first + lane];
+    return stored;
 }
 
-template <class T>
+template <bool whole, class T>
 __device__ inline void store(T* at, uint32 left, const float (&values)[4]) {
     Four<T> stored;
 #pragma unroll
-    for (int lane = 0; lane < 4; ++lane) narrow(values[lane], stored.lane[lane]);
-    if (left >= 4 && (uint64)at % sizeof(stored) == 0) {
-        *(Four<T>*)at = stored;
-    } else {
-#pragma unroll
-        for (uint32 lane = 0; lane < 4; ++lane)
-            if (lane < left) at[lane] = stored.lane[lane];
+    for (uint32 lane = 0; lane < 4; ++lane) {
+        narrow(values[lane], stored.lane[lane]);
+        if (!whole && lane < left) at[lane] = stored.lane[lane];
     }
+    if (whole) *(Four<T>*)at = stored;
 }
 
-__device__ inline float sigmoid(float logit) { return __fdividef(1.0f, 1.0f + __expf(fminf(-logit, 80.0f))); }
+// An exp that overflows gives 1 / infinity, which is the right 0.
+__device__ inline float sigmoid(float logit) { return __fdividef(1.0f, 1.0f + __expf(-logit)); }
 
 __device__ inline float apply_rules(const Rule (&rules)[4], float x1, float x2, float (&firing)[4]) {
-    float nearest = 1e30f, total = 0.0f, logit = 0.0f;
 #pragma unroll
     for (int rule = 0; rule < 4; ++rule) {
-        float z1 = (x1 - rules[rule].centre[0]) * rules[rule].inverse_width[0];
-        float z2 = (x2 - rules[rule].centre[1]) * rules[rule].inverse_width[1];
+        float z1 = (x1 - rules[rule].centre[0]) * rules[rule].scale[0];
+        float z2 = (x2 - rules[rule].centre[1]) * rules[rule].scale[1];
         firing[rule] = fminf(z1 * z1 + z2 * z2, 1e30f);
-        nearest = fminf(nearest, firing[rule]);
     }
     // Far from every centre all strengths underflow, so rescale by the strongest.
-#pragma unroll
-    for (int rule = 0; rule < 4; ++rule) total += firing[rule] = __expf(0.5f * (nearest - firing[rule]));
-    float share = __fdividef(1.0f, total);
+    float nearest = fminf(fminf(firing[0], firing[1]), fminf(firing[2], firing[3])), logit = 0.0f;
 #pragma unroll
     for (int rule = 0; rule < 4; ++rule) {
         const float* a = rules[rule].coefficient;
-        firing[rule] *= share;
+        firing[rule] = exp2f(nearest - firing[rule]);
         logit += firing[rule] * (a[0] + a[1] * x1 + a[2] * x2);
     }
-    return sigmoid(logit);
+    float share = __fdividef(1.0f, (firing[0] + firing[1]) + (firing[2] + firing[3]));
+#pragma unroll
+    for (int rule = 0; rule < 4; ++rule) firing[rule] *= share;
+    return sigmoid(logit * share);
+}
+
+template <bool whole, class T>
+__device__ inline void run_group(const Head& head, uint32 group) {
+    uint32 first = 4 * group, left = head.count - first;
+    // All three loads are issued before any is used, so that their latencies overlap.
+    Four<T> mu = load<whole>((const T*)head.mu, first, left), sigma = load<whole>((const T*)head.sigma, first, left);
+    Four<T> strength = load<whole>((const T*)head.strength, first, left);
+    float value[4], eps[4] = {}, firing[4][4];
+    if (head.state) draw_noise(*head.state, group, eps);
+#pragma unroll
+    for (int lane = 0; lane < 4; ++lane)
+        value[lane] = sigmoid(widen(mu.lane[lane]) + (head.detail + eps[lane]) * widen(sigma.lane[lane]));
+    if (head.strength) {
+#pragma unroll
+        for (int lane = 0; lane < 4; ++lane) value[lane] = apply_rules(head.rules, widen(strength.lane[lane]), value[lane], firing[lane]);
+        if (head.firing) {
+#pragma unroll
+            for (int rule = 0; rule < 4; ++rule) {
+                float map[4] = {firing[0][rule], firing[1][rule], firing[2][rule], firing[3][rule]};
+                store<whole>((T*)head.firing + (uint64)rule * head.count + first, left, map);
+            }
+        }
+    }
+    store<whole>((T*)head.probability + first, left, value);
 }
 
 template <class T>
 __device__ inline void run_head(const Head& head) {
-    FOR_EACH(group, (head.count + 3) / 4) {
-        uint32 first = 4 * group, left = head.count - first;
-        float value[4], sigma[4] = {}, strength[4] = {}, eps[4] = {}, firing[4][4];
-        load((const T*)head.mu + first, left, value);
-        if (head.sigma) load((const T*)head.sigma + first, left, sigma);
-        if (head.strength) load((const T*)head.strength + first, left, strength);
-        if (head.state) draw_noise(*head.state, group, eps);
-#pragma unroll
-        for (int lane = 0; lane < 4; ++lane) value[lane] = sigmoid(value[lane] + (head.detail + eps[lane]) * sigma[lane]);
-        if (head.strength) {
-#pragma unroll
-            for (int lane = 0; lane < 4; ++lane) value[lane] = apply_rules(head.rules, strength[lane], value[lane], firing[lane]);
-            if (head.firing) {
-#pragma unroll
-                for (int rule = 0; rule < 4; ++rule) {
-                    float map[4] = {firing[0][rule], firing[1][rule], firing[2][rule], firing[3][rule]};
-                    store((T*)head.firing + (uint64)rule * head.count + first, left, map);
-                }
-            }
-        }
-        store((T*)head.probability + first, left, value);
-    }
+    uint64 addresses = (uint64)head.mu | (uint64)head.sigma | (uint64)head.strength | (uint64)head.probability;
+    if (head.firing) addresses |= (uint64)head.firing | head.count * sizeof(T);
+    uint32 whole = addresses % sizeof(Four<T>) ? 0 : head.count / 4;
+    FOR_EACH(group, whole) run_group<true, T>(head, group);
+    FOR_EACH(rest, (head.count + 3) / 4 - whole) run_group<false, T>(head, whole + rest);
 }
 
 extern "C" __global__ void head_fp32(Head head) { run_head<float>(head); }

@@ -27,7 +27,7 @@ def inputs(count, dtype=np.float32):
     return [one.astype(dtype) for one in (random.normal(0, 3, count), random.random(count), random.random(count))]
 
 
-def run(stream, mu, sigma, strength, rules=RULES, detail=0.0, frame=None, offset=0):
+def run(stream, mu, sigma, strength, rules=RULES, detail=0.0, frame=None, offset=0, firing=True):
     """`offset` starts each array that many items into its allocation."""
     pad, count = np.zeros(offset, mu.dtype), len(mu)
     given = {"mu": mu, "sigma": sigma, "strength": strength, "probability": mu * 0, "firing": np.tile(mu, 4) * 0}
@@ -36,6 +36,7 @@ def run(stream, mu, sigma, strength, rules=RULES, detail=0.0, frame=None, offset
     }
     state = DeviceArray.from_numpy(np.array([SEED, frame or 0], np.uint64))
     addresses = {name: array.address + pad.nbytes for name, array in arrays.items()}
+    addresses["firing"] *= firing
     FusedHead(rules, detail, mu.dtype == np.float16)(
         stream.handle, count, state=state.address * (frame is not None), **addresses
     )
@@ -44,7 +45,9 @@ def run(stream, mu, sigma, strength, rules=RULES, detail=0.0, frame=None, offset
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float16, 6e-4)])
-@pytest.mark.parametrize(("count", "offset"), [(1, 0), (3, 0), (4, 0), (17 * 31, 0), (1024, 1), (321 * 481, 0)])
+@pytest.mark.parametrize(
+    ("count", "offset"), [(1, 0), (3, 0), (4, 0), (17 * 31, 0), (1024, 0), (1024, 1), (321 * 481, 0)]
+)
 @pytest.mark.parametrize(("detail", "frame"), [(0.0, None), (-1.5, None), (0.5, 2**40 + 7)])
 def test_head_matches_the_reference(stream, dtype, tolerance, count, offset, detail, frame):
     mu, sigma, strength = inputs(count, dtype)
@@ -52,6 +55,13 @@ def test_head_matches_the_reference(stream, dtype, tolerance, count, offset, det
     actual = run(stream, mu, sigma, strength, RULES, detail, frame, offset)
     for ours, expected in zip(actual, head(mu, sigma, strength, RULES, eps), strict=True):
         np.testing.assert_allclose(ours, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float16, 6e-4)])
+def test_vector_accesses_hand_over_to_the_tail(stream, dtype, tolerance):
+    values = inputs(1027, dtype)
+    actual, _ = run(stream, *values, frame=1, firing=False)
+    np.testing.assert_allclose(actual, head(*values, RULES, gaussian_noise((1027,), SEED, 1))[0], atol=tolerance)
 
 
 @pytest.mark.parametrize("rules", [RULES, None])

@@ -1,4 +1,4 @@
-"""The shipped `fast` through the whole device pipeline, against itself on the CPU."""
+"""The shipped models through the whole device pipeline, against themselves on the CPU."""
 
 import numpy as np
 import pytest
@@ -34,12 +34,25 @@ def test_gpu_and_cpu_agree_frame_after_frame(rgb, precision, tolerance, options)
         assert detect.device != "cpu" and edges.thin.sum() > 500
 
 
-def test_a_tensor_goes_in_and_the_maps_stay_on_the_gpu(rgb):
+@pytest.mark.parametrize("name", ["accurate", "uaed", "smoe"])
+def test_the_other_models_agree_in_fp16(rgb, name):
+    if name == "uaed":
+        pytest.importorskip("segmentation_models_pytorch")
+    from drypoint import EdgeDetector
+    from drypoint_train.weights import load_model
+
+    with EdgeDetector(name, backend="torch") as detect:
+        network, info = load_model(detect.model.weights)
+        expected, _ = network.requires_grad_(False).probability(torch.tensor(rgb).permute(2, 0, 1)[None], info.rules)
+        np.testing.assert_allclose(detect(rgb).probability, expected[0, 0], atol=5e-2)
+
+
+def test_each_size_keeps_its_graph_while_others_come_and_go(rgb, caplog):
     from drypoint import EdgeDetector
 
     with EdgeDetector(backend="torch") as detect:
-        planar = torch.from_numpy(rgb).cuda().permute(2, 0, 1).contiguous()
-        edges = detect(planar.permute(1, 2, 0), on_device=True)
-        np.testing.assert_allclose(
-            torch.as_tensor(edges.probability, device="cuda").cpu(), detect(rgb).probability, atol=1e-3
-        )
+        first = detect(rgb).probability
+        for height, width in [(1, 1), (17, 31), (200, 90), (64, 64), (321, 33)]:
+            assert np.isfinite(detect(rgb[:height, :width]).probability).all()
+            np.testing.assert_array_equal(detect(rgb).probability, first)
+    assert "without a CUDA graph" not in caplog.text
