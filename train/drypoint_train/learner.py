@@ -5,7 +5,7 @@ import json
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,27 +17,13 @@ from drypoint_kernels.head import Rules
 from .batches import Batch
 from .losses import total_loss
 from .models.detector import Detector
+from .origin import Origin
 from .recipe import Recipe
+from .teacher import Teacher
 from .validation import Candidate
 from .weights import read_tensors, write_tensors
 
 WARM_UP_STEPS = 50
-
-
-class Origin(NamedTuple):
-    """Where a run's data and first weights came from."""
-
-    data: str
-    licence: str
-    pretrained: bool
-    """A recipe's frozen layers and statistics apply only to an encoder that has already learned."""
-
-
-def read_origin(checkpoint: Path) -> Origin:
-    metadata = read_tensors(checkpoint)[1]
-    if "origin" not in metadata:
-        raise DrypointError(f"{checkpoint} is not a training checkpoint.")
-    return Origin(*json.loads(metadata["origin"]))
 
 
 class Learner:
@@ -66,7 +52,7 @@ class Learner:
         if distributed.is_initialized():
             self._forward = nn.parallel.DistributedDataParallel(self.detector, find_unused_parameters=True)
 
-    def learn(self, batch: Batch, rank: int) -> float:
+    def learn(self, batch: Batch, rank: int, teacher: Teacher | None = None) -> float:
         """Take one step and return the loss. It depends on the step number alone, never on the clock."""
         schedule = self.recipe.schedule
         torch.manual_seed(int(np.random.SeedSequence([schedule.seed, rank, self.step]).generate_state(1)[0]))
@@ -77,7 +63,7 @@ class Learner:
         rates = schedule.encoder_learning_rate, schedule.learning_rate
         for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor
-        batch = batch.to(self.device)
+        batch = teacher.label(batch.rgb.to(self.device, non_blocking=True)) if teacher else batch.to(self.device)
         with torch.autocast("cuda", enabled=self.device.type == "cuda"):
             prediction, _ = self._forward(batch.rgb)
         loss = total_loss(prediction, batch, self.recipe.loss, progress)
@@ -99,11 +85,11 @@ class Learner:
 
     @torch.no_grad()
     def _update_average(self, weight: float) -> None:
-        for average, current in zip(
-            self.average.state_dict().values(), self.detector.state_dict().values(), strict=True
-        ):
-            if average.is_floating_point():
-                average.lerp_(current, weight)
+        averages, currents = (
+            [tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()]
+            for model in (self.average, self.detector)
+        )
+        torch._foreach_lerp_(averages, currents, weight)
 
     def save(self, path: Path, identity: str) -> None:
         """`identity` describes the recipe and data, so that no other run resumes from this one."""
@@ -122,7 +108,7 @@ class Learner:
         tensors, metadata = read_tensors(path)
         if metadata.get("identity") != identity:
             raise DrypointError(
-                f"{path} is from a run with another recipe or other pictures. Resume with the same ones, or start "
+                f"{path} is from a run with another recipe, teacher or pictures. Resume with the same ones, or start "
                 "from its model with --init and a new --out."
             )
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)

@@ -5,6 +5,8 @@ from typing import Any
 import timm
 from torch import nn
 
+from drypoint.errors import DrypointError
+
 
 def create_encoder(name: str, levels: int, pretrained: bool) -> tuple[nn.Module, list[int], list[int]]:
     """Return an encoder that gives a list of feature maps, finest first, with their channels and strides."""
@@ -18,3 +20,11 @@ def create_encoder(name: str, levels: int, pretrained: bool) -> tuple[nn.Module,
         # timm's MobileNets and EfficientNets keep, and run, the stages past the last feature asked for.
         encoder.blocks = encoder.blocks[: int(last.split(".")[1]) + 1]
     return encoder, encoder.feature_info.channels(), encoder.feature_info.reduction()
+
+
+def drop_last_blocks(encoder: Any, count: int) -> None:
+    """Shorten the last stage of a MobileNet or EfficientNet. Its first block sets the channels, and has to stay."""
+    spare = len(encoder.blocks[-1]) - 1 if hasattr(encoder, "blocks") else 0
+    if count > spare:
+        raise DrypointError(f"dropped_blocks is {count}, but this encoder can spare {spare} at most.")
+    encoder.blocks[-1] = encoder.blocks[-1][:-count]
