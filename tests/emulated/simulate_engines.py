@@ -15,6 +15,7 @@ import pytest
 from cuda.bindings import driver as cuda
 
 from drypoint import DrypointError, EdgeDetector, Look, stream
+from drypoint.backends import BACKENDS
 from drypoint.backends.onnxruntime import session
 from drypoint.engine import building, library
 from drypoint.graph.editing import constants, set_constants
@@ -170,6 +171,21 @@ def test_bench_times_each_stage_on_the_device():
     contestant = Contestant(Entry("fast", "tensorrt", "fp16", "graph", (64, 48)))
     assert contestant.latency(0.01).keys() >= {"upload", "compute", "download", "drawing", "total"}
     assert contestant.rate(0.01, decode=True) > 0 and contestant.facts()["device"] == "CPU emulation"
+
+
+def test_a_bench_row_is_not_charged_for_the_gpu_memory_of_later_rows(monkeypatch):
+    from drypoint.bench.contestant import Contestant, Entry
+
+    monkeypatch.setattr(driver, "used_bytes", iter([500e6, 700e6, 1500e6]).__next__)
+    assert Contestant(Entry("fast", "tensorrt", "fp16", "graph", (64, 48))).facts()["gpu_memory_mb"] == 200
+
+
+@pytest.mark.parametrize(("supported", "backend"), [("SM89", "tensorrt-rtx"), ("SM120", "openvino")])
+def test_auto_passes_over_tensorrt_rtx_on_a_gpu_that_it_does_not_run_on(trt, monkeypatch, supported, backend):
+    monkeypatch.setitem(BACKENDS, "tensorrt", ("not_installed:TensorRT", "tensorrt"))
+    trt.ComputeCapability = SimpleNamespace(**{supported: 1})
+    shutil.copy(Model("fast").path, path := Path(os.environ["DRYPOINT_CACHE"]).with_name("m.onnx"))
+    assert EdgeDetector(path).backend == backend
 
 
 def test_the_real_plugin_class_launches_the_kernel():

@@ -31,6 +31,7 @@ class TensorRT(GpuBackend):
         library.check_head(self.name, settings.head)
         super().__init__(settings)
         library.module(self.name)
+        library.check_gpu(self.name)
         if self._manifest:
             self.info, self.precision = self._manifest.info, self._manifest.precision
         else:

@@ -81,11 +81,13 @@ class Contestant:
             self._model, backend=entry.backend, precision=entry.precision, head=entry.head, threads=entry.threads
         )
         self._on_gpu = self._detector.device != "cpu"
-        self._gpu_bytes = load("drypoint_kernels.driver:used_bytes", "tensorrt") if self._on_gpu else lambda: 0
-        self._gpu_before = self._gpu_bytes()
+        used_bytes = load("drypoint_kernels.driver:used_bytes", "tensorrt") if self._on_gpu else lambda: 0
+        before = used_bytes()
         self._job = Job(Look(), keep_maps=False)
         self._detector.start(self._frames[0], self._job)()
         self.latency(WARM_UP_S)
+        # The count is the whole GPU's, so it is read before the next row is prepared.
+        self._gpu_bytes = used_bytes() - before
 
     def latency(self, seconds: float) -> dict[str, list[float]]:
         """One frame at a time, from a host frame to a host overlay."""
@@ -134,7 +136,7 @@ class Contestant:
             "device": detector.device,
             "threads": self._entry.threads or cores(),
             "peak_memory_mb": peak_kb and peak_kb * 1024 / 1e6,
-            "gpu_memory_mb": (self._gpu_bytes() - self._gpu_before) / 1e6 if self._on_gpu else None,
+            "gpu_memory_mb": self._gpu_bytes / 1e6 if self._on_gpu else None,
             "file_mb": path and path.stat().st_size / 1e6,
         }
 

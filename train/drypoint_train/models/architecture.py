@@ -10,7 +10,6 @@ class ModelRecipe:
     widths: tuple[int, ...]
     encoder: str = ""
     pretrained: bool = True
-    dropped_blocks: int = 0
     decoder: Literal["unet++", "unet"] = "unet++"
     full_size: bool = True
     uncertainty: bool = True
@@ -20,8 +19,6 @@ class ModelRecipe:
     def __post_init__(self) -> None:
         if not 2 <= len(self.widths) <= 5 or not all(1 <= width <= 2048 for width in self.widths):
             raise ValueError("widths needs 2 to 5 numbers, each from 1 to 2048")
-        if self.dropped_blocks and (self.dropped_blocks < 0 or self.family != "realtime"):
-            raise ValueError("dropped_blocks is 0 or more, and is for the realtime family")
         # timm fetches a name such as "hf-hub:owner/repo", and a model file must not be able to make it do so.
         if ":" in self.encoder:
             raise ValueError("encoder must be a plain name from timm or segmentation-models-pytorch")

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from .architecture import ModelRecipe
 from .blocks import SpatialMixture, conv_block, mix_skips, upsample
-from .encoder import create_encoder, drop_last_blocks
+from .encoder import create_encoder
 from .prediction import Prediction
 
 SIGMA_MAX = 1.0
@@ -24,8 +24,6 @@ class RealtimeNetwork(nn.Module):
         super().__init__()
         widths = recipe.widths
         self.encoder, channels, self.strides = create_encoder(recipe.encoder, len(widths), pretrained)
-        if recipe.dropped_blocks:
-            drop_last_blocks(self.encoder, recipe.dropped_blocks)
         self.multiple = self.strides[-1]
         self.uncertainty = recipe.uncertainty
         self.skips = nn.ModuleList(conv_block(c, w, kernel=1) for c, w in zip(channels, widths, strict=True))
