@@ -17,7 +17,7 @@ from drypoint.labels import open_dataset
 from drypoint.models import Model
 from drypoint_train import learner
 from drypoint_train.batches import Batches, paint_flat
-from drypoint_train.cuda_backend import fold_batch_norms
+from drypoint_train.fusing import fold_batch_norms
 from drypoint_train.losses import class_weights, edge_loss
 from drypoint_train.models.detector import Detector
 from drypoint_train.origin import Origin
@@ -215,7 +215,6 @@ def test_validation_pictures_are_never_trained_on_and_test_is_never_touched(shar
     [
         ("widths", "width", "widths"),
         ("rules =", "ruless =", "ruless"),
-        ("[data]", "dropped_blocks = 1\n[data]", "realtime family"),
         ("batch = 2", "batch = 0", "batch"),
         ("[data]", "[data", "valid recipe"),
     ],

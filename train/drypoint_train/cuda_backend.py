@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from drypoint.backends.base import Settings
 from drypoint.backends.gpu import GpuBackend
@@ -15,31 +14,9 @@ from drypoint_kernels.launch import FusedHead
 from drypoint_kernels.memory import DeviceArray
 from drypoint_kernels.resize import Size
 
+from .fusing import fold_batch_norms
 from .models.detector import Detector
 from .models.prediction import Prediction
-
-
-def fold_batch_norms(detector: Detector) -> Detector:
-    """Fold each batch norm into the convolution that feeds it, in place: found by a trial run, whatever the encoder."""
-    made_by: dict[int, tuple[Tensor, nn.Conv2d]] = {}
-    pairs: list[tuple[nn.Conv2d, nn.BatchNorm2d]] = []
-
-    def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        if isinstance(module, nn.Conv2d):
-            made_by[id(output)] = output, module
-        elif isinstance(module, nn.BatchNorm2d) and id(inputs[0]) in made_by:
-            pairs.append((made_by[id(inputs[0])][1], module))
-
-    hooks = [module.register_forward_hook(note) for module in detector.modules()]
-    detector(torch.zeros(1, 3, 32, 32))
-    for hook in hooks:
-        hook.remove()
-    for convolution, norm in pairs:
-        fused = fuse_conv_bn_eval(convolution, norm)
-        convolution.weight, convolution.bias = fused.weight, fused.bias
-        # timm's batch norms carry their activation.
-        norm.forward = getattr(norm, "act", nn.Identity()).forward  # type: ignore[method-assign]
-    return detector
 
 
 class TorchNetwork:
@@ -99,7 +76,8 @@ class TorchCuda(GpuBackend):
     def __init__(self, detector: Detector, info: ModelInfo, settings: Settings) -> None:
         super().__init__(settings)
         self.info, self.precision = info, "fp32" if settings.precision == "fp32" else "fp16"
-        self._detector = fold_batch_norms(detector).to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._detector = fold_batch_norms(detector, cudnn=True)
+        self._detector.to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
         if self.precision == "fp16":
             for module in self._detector.modules():
                 if isinstance(module, nn.Conv2d):

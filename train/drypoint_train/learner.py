@@ -17,6 +17,7 @@ from drypoint_kernels.head import Rules
 from .batches import Batch
 from .losses import total_loss
 from .models.detector import Detector
+from .models.encoder import run_in_bfloat16
 from .origin import Origin
 from .recipe import Recipe
 from .teacher import Teacher
@@ -40,8 +41,8 @@ class Learner:
         for module in encoder.modules():
             if isinstance(module, nn.BatchNorm2d) and origin.pretrained and schedule.frozen_statistics:
                 module.eval()
-        if schedule.cpu_bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
-            _run_in_bfloat16(encoder)
+        if schedule.cpu_bfloat16 and device.type == "cpu":
+            run_in_bfloat16(encoder)
         in_encoder = set(encoder.parameters())
         trained = [parameter for parameter in detector.parameters() if parameter.requires_grad]
         groups = [{"params": [one for one in trained if (one in in_encoder) == wanted]} for wanted in (True, False)]
@@ -126,9 +127,3 @@ class Learner:
         if "best" in state:
             table, *figures = state["best"]
             self.best = Candidate(groups["best"], table and Rules.from_array(table), *figures)
-
-
-def _run_in_bfloat16(encoder: nn.Module) -> None:
-    """The encoder alone: on the CPU, bf16 gives NaN weight gradients in the decoder's dilated convolutions."""
-    forward = torch.autocast("cpu", torch.bfloat16)(encoder.forward)
-    encoder.forward = lambda picture: [features.float() for features in forward(picture)]

@@ -8,6 +8,7 @@ import torch
 from drypoint.errors import DrypointError
 
 from .batches import Batch
+from .models.encoder import run_in_bfloat16
 from .weights import load_model
 
 BLENDED_SHARE = 0.5
@@ -24,6 +25,8 @@ class Teacher:
                 'sigma = "dissent" and a number for balance, as fast and accurate were.'
             )
         self._detector = detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.info.recipe["schedule"]["cpu_bfloat16"] and device.type == "cpu":
+            run_in_bfloat16(detector.network.encoder)
         # Weighting edges k to 1 multiplies the odds that a network learns by k.
         self._log_balance = math.log(loss["balance"])
 

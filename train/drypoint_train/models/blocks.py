@@ -18,7 +18,8 @@ def conv_block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) ->
 
 
 def upsample(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0, mode="bilinear", align_corners=False)
+    with torch.autocast("cuda", enabled=False):  # Or it, and all that is added to it, would be widened to FP32.
+        return functional.interpolate(features, scale_factor=2.0, mode="bilinear", align_corners=False)
 
 
 def sobel_strength(rgb: Tensor, luma: Tensor = LUMA) -> Tensor:

@@ -3,9 +3,8 @@
 from typing import Any
 
 import timm
+import torch
 from torch import nn
-
-from drypoint.errors import DrypointError
 
 
 def create_encoder(name: str, levels: int, pretrained: bool) -> tuple[nn.Module, list[int], list[int]]:
@@ -22,9 +21,8 @@ def create_encoder(name: str, levels: int, pretrained: bool) -> tuple[nn.Module,
     return encoder, encoder.feature_info.channels(), encoder.feature_info.reduction()
 
 
-def drop_last_blocks(encoder: Any, count: int) -> None:
-    """Shorten the last stage of a MobileNet or EfficientNet. Its first block sets the channels, and has to stay."""
-    spare = len(encoder.blocks[-1]) - 1 if hasattr(encoder, "blocks") else 0
-    if count > spare:
-        raise DrypointError(f"dropped_blocks is {count}, but this encoder can spare {spare} at most.")
-    encoder.blocks[-1] = encoder.blocks[-1][:-count]
+def run_in_bfloat16(encoder: nn.Module) -> None:
+    """Where the CPU has it. Only the encoder: it gives NaN weight gradients in the decoder's dilated convolutions."""
+    if torch.cpu._is_avx512_bf16_supported():
+        forward = torch.autocast("cpu", torch.bfloat16)(encoder.forward)
+        encoder.forward = lambda picture: [features.float() for features in forward(picture)]
