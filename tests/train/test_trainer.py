@@ -18,11 +18,8 @@ from drypoint.models import Model
 from drypoint_train import learner
 from drypoint_train.batches import Batches, paint_flat
 from drypoint_train.fusing import fold_batch_norms
-from drypoint_train.losses import class_weights, edge_loss
 from drypoint_train.models.detector import Detector
-from drypoint_train.origin import Origin
 from drypoint_train.recipe import DataRecipe, load_recipe
-from drypoint_train.teacher import Teacher
 from drypoint_train.trainer import train
 from drypoint_train.validation import hold_out
 from drypoint_train.weights import load_model, read_tensors
@@ -144,25 +141,6 @@ def test_fine_tuning_on_thick_masks_keeps_the_first_weights_terms(cli):
     assert "does not fit" in cli("train", "smoe", "--data", data, "--out", "other", "--init", "fast", fails=True)
 
 
-def test_a_student_learns_from_its_teacher_and_not_from_the_labels(cli, tmp_path):
-    recipe = tiny(tmp_path, 3)
-    for name, mask in (("true", lambda outline: outline), ("false", lambda outline: outline[::-1])):
-        cli("train", recipe, "--data", write_dataset(Path(name), 6, mask), "--out", f"run-{name}", "--teacher", "fast")
-    torch.testing.assert_close(*(tensors(tmp_path / f"run-{name}") for name in ("true", "false")), atol=1e-4, rtol=1e-3)
-    info = Model("run-true/model.onnx").info
-    assert "non-commercial" in info.licence and info.data == "BSDS500, then true"
-    assert "teacher" in cli("train", recipe, "--data", "true", "--out", "run-true", "--resume", fails=True)
-    assert "cannot teach" in cli("train", recipe, "--data", "true", "--out", "other", "--teacher", "smoe", fails=True)
-
-
-def test_a_teachers_labels_are_those_that_its_own_logits_fit_best():
-    rgb = torch.tensor(scene(0)[0])[None].permute(0, 3, 1, 2).float()
-    batch = Teacher(Model("fast").weights, torch.device("cpu")).label(rgb)
-    logits = load_model(Model("fast").weights)[0](rgb)[0].mu.detach().requires_grad_()
-    edge_loss(logits, *class_weights(batch.mean, load_recipe("fast").loss.balance)).sum().backward()
-    assert logits.grad.abs().max() < 1e-4 and batch.mean.max() > 0.2
-
-
 def test_a_model_names_its_data_again_only_when_the_data_changes(tmp_path):
     recipe, init = load_recipe(str(tiny(tmp_path, 1))), None
     for stage, name in enumerate(["roads", "roads", "walls", "walls", "roads"]):
@@ -175,7 +153,7 @@ def test_a_model_names_its_data_again_only_when_the_data_changes(tmp_path):
 def test_each_full_scale_recipe_takes_steps(data, name):
     """The whole network and its losses, on smaller crops and with no download."""
     recipe = load_recipe(name)
-    state = learner.Learner(Detector(recipe.model), recipe, torch.device("cpu"), Origin("", "", False))
+    state = learner.Learner(Detector(recipe.model), recipe, torch.device("cpu"), learner.Origin("", "", False))
     batches = Batches(open_dataset(data).split(), msgspec.structs.replace(recipe.data, crop=(64, 48)), 2, [0])
     first = next(state.detector.parameters()).detach().clone()
     assert all(0 < state.learn(batches[step], 0) < 10 for step in range(2))

@@ -5,7 +5,7 @@ import json
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,14 +17,27 @@ from drypoint_kernels.head import Rules
 from .batches import Batch
 from .losses import total_loss
 from .models.detector import Detector
-from .models.encoder import run_in_bfloat16
-from .origin import Origin
 from .recipe import Recipe
-from .teacher import Teacher
 from .validation import Candidate
 from .weights import read_tensors, write_tensors
 
 WARM_UP_STEPS = 50
+
+
+class Origin(NamedTuple):
+    """Where a run's data and first weights came from."""
+
+    data: str
+    licence: str
+    pretrained: bool
+    """A recipe's frozen layers and statistics apply only to an encoder that has already learned."""
+
+
+def read_origin(checkpoint: Path) -> Origin:
+    metadata = read_tensors(checkpoint)[1]
+    if "origin" not in metadata:
+        raise DrypointError(f"{checkpoint} is not a training checkpoint.")
+    return Origin(*json.loads(metadata["origin"]))
 
 
 class Learner:
@@ -41,8 +54,8 @@ class Learner:
         for module in encoder.modules():
             if isinstance(module, nn.BatchNorm2d) and origin.pretrained and schedule.frozen_statistics:
                 module.eval()
-        if schedule.cpu_bfloat16 and device.type == "cpu":
-            run_in_bfloat16(encoder)
+        if schedule.cpu_bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+            _run_in_bfloat16(encoder)
         in_encoder = set(encoder.parameters())
         trained = [parameter for parameter in detector.parameters() if parameter.requires_grad]
         groups = [{"params": [one for one in trained if (one in in_encoder) == wanted]} for wanted in (True, False)]
@@ -53,7 +66,7 @@ class Learner:
         if distributed.is_initialized():
             self._forward = nn.parallel.DistributedDataParallel(self.detector, find_unused_parameters=True)
 
-    def learn(self, batch: Batch, rank: int, teacher: Teacher | None = None) -> float:
+    def learn(self, batch: Batch, rank: int) -> float:
         """Take one step and return the loss. It depends on the step number alone, never on the clock."""
         schedule = self.recipe.schedule
         torch.manual_seed(int(np.random.SeedSequence([schedule.seed, rank, self.step]).generate_state(1)[0]))
@@ -64,7 +77,7 @@ class Learner:
         rates = schedule.encoder_learning_rate, schedule.learning_rate
         for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor
-        batch = teacher.label(batch.rgb.to(self.device, non_blocking=True)) if teacher else batch.to(self.device)
+        batch = batch.to(self.device)
         with torch.autocast("cuda", enabled=self.device.type == "cuda"):
             prediction, _ = self._forward(batch.rgb)
         loss = total_loss(prediction, batch, self.recipe.loss, progress)
@@ -86,11 +99,11 @@ class Learner:
 
     @torch.no_grad()
     def _update_average(self, weight: float) -> None:
-        averages, currents = (
-            [tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()]
-            for model in (self.average, self.detector)
-        )
-        torch._foreach_lerp_(averages, currents, weight)
+        for average, current in zip(
+            self.average.state_dict().values(), self.detector.state_dict().values(), strict=True
+        ):
+            if average.is_floating_point():
+                average.lerp_(current, weight)
 
     def save(self, path: Path, identity: str) -> None:
         """`identity` describes the recipe and data, so that no other run resumes from this one."""
@@ -109,7 +122,7 @@ class Learner:
         tensors, metadata = read_tensors(path)
         if metadata.get("identity") != identity:
             raise DrypointError(
-                f"{path} is from a run with another recipe, teacher or pictures. Resume with the same ones, or start "
+                f"{path} is from a run with another recipe or other pictures. Resume with the same ones, or start "
                 "from its model with --init and a new --out."
             )
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -127,3 +140,9 @@ class Learner:
         if "best" in state:
             table, *figures = state["best"]
             self.best = Candidate(groups["best"], table and Rules.from_array(table), *figures)
+
+
+def _run_in_bfloat16(encoder: nn.Module) -> None:
+    """The encoder alone: on the CPU, bf16 gives NaN weight gradients in the decoder's dilated convolutions."""
+    forward = torch.autocast("cpu", torch.bfloat16)(encoder.forward)
+    encoder.forward = lambda picture: [features.float() for features in forward(picture)]

@@ -1,5 +1,6 @@
 """The training loop: checks, time budget, validation, checkpoints and the final model."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -15,18 +16,17 @@ from torch.utils.tensorboard import SummaryWriter
 from drypoint.errors import DrypointError
 from drypoint.labels import Sample, check_samples, open_dataset
 from drypoint.metadata import ModelInfo
-from drypoint.models import sha256
 
 from .batches import Batches
-from .learner import Learner
+from .learner import Learner, Origin, read_origin
 from .models.detector import Detector
-from .origin import Origin, read_origin
 from .recipe import Recipe
-from .teacher import Teacher
 from .validation import Candidate, hold_out, validate
 from .weights import load_model, save_model
 
 CHECKPOINT_SECONDS = 30
+BSDS_TERMS = "Trained on BSDS500 (Arbelaez, Maire, Fowlkes and Malik): for non-commercial research and education only."
+OWN_TERMS = "Subject to the terms of the training data and of any pretrained encoder."
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,6 @@ def train(
     resume: bool = False,
     report: Callable[[Progress], None] = lambda progress: None,
     stop: Callable[[], bool] = lambda: False,
-    teacher: Path | None = None,
 ) -> ModelInfo | None:
     """Train until the recipe's last step, the end of `minutes` or `stop()`, and write `out`/model.safetensors.
 
@@ -60,15 +59,13 @@ def train(
     dataset = open_dataset(data, recipe.data.task, recipe.data.trial)
     training, held = hold_out(dataset, recipe.data.validation_pictures)
     check_samples(training + held)
-    names = [[sample.name for sample in part] for part in (training, held)]
-    identity = sha256(msgspec.json.encode([recipe, names]) + (teacher.read_bytes() if teacher else b""))
+    identity = hashlib.sha256(
+        msgspec.json.encode([recipe, [[sample.name for sample in part] for part in (training, held)]])
+    ).hexdigest()
 
     with _processes() as (rank, device):
-        labeller = Teacher(teacher, device) if teacher else None
         torch.manual_seed(recipe.schedule.seed)
         detector, origin = _start(recipe, init, checkpoint if resume else None, dataset.name, training)
-        if labeller and not resume:
-            origin = origin.after(labeller.info)
         learner = Learner(detector, recipe, device, origin)
         if resume:
             learner.restore(checkpoint, identity)
@@ -106,7 +103,7 @@ def train(
         started = saved = time.monotonic()
         earlier, judged = learner.seconds, learner.step == steps
         for batch in loader:
-            loss = learner.learn(batch, rank, labeller)
+            loss = learner.learn(batch, rank)
             learner.seconds = earlier + time.monotonic() - started
             judged = learner.step % recipe.schedule.validate_every == 0 or learner.step == steps
             ending = _any_process(
@@ -137,7 +134,8 @@ def _start(
     """The first weights, and where they and the data came from."""
     if checkpoint:
         return Detector(recipe.model), read_origin(checkpoint)
-    origin = Origin.of_data(data, samples, recipe.model.pretrained)
+    bsds = samples[0].labels[0].suffix == ".mat" or "bsds" in data.lower()
+    origin = Origin(data, BSDS_TERMS if bsds else OWN_TERMS, recipe.model.pretrained)
     if init is None:
         return Detector(recipe.model, recipe.model.pretrained), origin
     detector = Detector(recipe.model)
@@ -148,7 +146,11 @@ def _start(
         raise DrypointError(
             f"{init.name} does not fit this recipe: its [model] table is {info.recipe['model']}."
         ) from error
-    return detector, origin.after(info)._replace(pretrained=True)
+    # The terms of the first weights carry over to all that is trained from them.
+    licence = BSDS_TERMS if bsds else info.licence
+    same_data = info.data.rpartition(", then ")[2] == data
+    lineage = info.data if same_data else f"{info.data}, then {data}"
+    return detector, Origin(lineage, licence, pretrained=True)
 
 
 @contextmanager

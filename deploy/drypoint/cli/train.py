@@ -12,13 +12,6 @@ from ..models import Model
 from .options import stopping_on_signals
 
 
-def _weights(option: str, model: str | None) -> Path | None:
-    weights = Model(model).weights if model else None
-    if model and not weights:
-        raise DrypointError(f"{option} needs a shipped model or a .safetensors file, not {model}.")
-    return weights
-
-
 def train(
     recipe: str,
     /,
@@ -26,7 +19,6 @@ def train(
     data: Path,
     out: Path,
     init: str | None = None,
-    teacher: str | None = None,
     minutes: float | None = None,
     resume: bool = False,
 ) -> None:
@@ -37,7 +29,6 @@ def train(
         data: A labelled dataset, such as a folder with images/ and masks/.
         out: The folder for the model, its checkpoint and its TensorBoard curves.
         init: Start from a shipped model or a .safetensors file.
-        teacher: Learn from this model's maps in place of the labels, which then only validate.
         minutes: Stop after this long. --resume goes on from there.
         resume: Go on with the run in OUT, exactly where it stopped.
     """
@@ -47,7 +38,9 @@ def train(
     settings = load("drypoint_train.recipe:load_recipe", "train")(recipe)
     if minutes is not None and not minutes > 0:
         raise DrypointError(f"--minutes must be above 0, not {minutes}.")
-    first, labeller = _weights("--init", init), _weights("--teacher", teacher)
+    first = Model(init).weights if init else None
+    if init and not first:
+        raise DrypointError(f"--init needs a shipped model or a .safetensors file, not {init}.")
     stop, quiet = threading.Event(), not sys.stderr.isatty() or os.environ.get("RANK", "0") != "0"
     with (
         stopping_on_signals(stop),
@@ -66,7 +59,7 @@ def train(
                 print(f"Step {progress.step} of {progress.steps}: loss {progress.loss:.4f}", file=sys.stderr)
 
         info = load("drypoint_train.trainer:train", "train")(
-            settings, data, out, first, minutes, resume, report, stop.is_set, labeller
+            settings, data, out, first, minutes, resume, report, stop.is_set
         )
     if info is None:
         return

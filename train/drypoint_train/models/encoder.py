@@ -3,7 +3,6 @@
 from typing import Any
 
 import timm
-import torch
 from torch import nn
 
 
@@ -19,10 +18,3 @@ def create_encoder(name: str, levels: int, pretrained: bool) -> tuple[nn.Module,
         # timm's MobileNets and EfficientNets keep, and run, the stages past the last feature asked for.
         encoder.blocks = encoder.blocks[: int(last.split(".")[1]) + 1]
     return encoder, encoder.feature_info.channels(), encoder.feature_info.reduction()
-
-
-def run_in_bfloat16(encoder: nn.Module) -> None:
-    """Where the CPU has it. Only the encoder: it gives NaN weight gradients in the decoder's dilated convolutions."""
-    if torch.cpu._is_avx512_bf16_supported():
-        forward = torch.autocast("cpu", torch.bfloat16)(encoder.forward)
-        encoder.forward = lambda picture: [features.float() for features in forward(picture)]
