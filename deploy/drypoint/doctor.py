@@ -63,8 +63,7 @@ def _backend(name: BackendName) -> str:
 
 
 def _engine(flavour: library.Flavour, precision: str, variant: Variant) -> str:
-    library.module(flavour)
-    library.check_gpu(flavour)
+    library.check_runs_here(flavour)
     if flavour == "tensorrt-rtx" and variant.kind == "plugin":
         raise BackendUnavailable("TensorRT-RTX has no plugins. Install the 'tensorrt' extra to use the plugin head.")
     model = Model("fast")

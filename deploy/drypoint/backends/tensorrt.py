@@ -30,8 +30,7 @@ class TensorRT(GpuBackend):
             self._manifest.check_settings(model.path, self.name, settings)
         library.check_head(self.name, settings.head)
         super().__init__(settings)
-        library.module(self.name)
-        library.check_gpu(self.name)
+        library.check_runs_here(self.name)
         if self._manifest:
             self.info, self.precision = self._manifest.info, self._manifest.precision
         else:

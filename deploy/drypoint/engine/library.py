@@ -25,10 +25,10 @@ def check_head(flavour: Flavour, head: str) -> None:
         raise DrypointError("TensorRT-RTX has no plugins. Use --head graph, or standard TensorRT.")
 
 
-def check_gpu(flavour: Flavour) -> None:
+def check_runs_here(flavour: Flavour) -> None:
+    trt, gpu = module(flavour), load("drypoint_kernels.driver:gpu", "tensorrt")()
     # TensorRT-RTX builds for whichever GPU is present, and only then finds that it cannot run there.
-    gpu = load("drypoint_kernels.driver:gpu", "tensorrt")()
-    if flavour == "tensorrt-rtx" and not hasattr(module(flavour).ComputeCapability, f"SM{gpu.architecture}"):
+    if flavour == "tensorrt-rtx" and not hasattr(trt.ComputeCapability, f"SM{gpu.architecture}"):
         raise BackendUnavailable(
             f"TensorRT-RTX does not run on the {gpu.name} (sm_{gpu.architecture}). Install the 'tensorrt' extra."
         )
