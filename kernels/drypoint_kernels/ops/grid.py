@@ -115,9 +115,10 @@ class Skeleton(NamedTuple):
     @classmethod
     def from_grid(cls, grid: Grid, codes: np.ndarray, points: np.ndarray) -> "Skeleton":
         at, (height, width), links = grid.at, grid.shape, LINKS.take(codes)
-        forward = [(np.flatnonzero(links & (1 << bit)), grid.steps[bit]) for bit in (0, 5, 6, 7)]
-        firsts = np.concatenate([first for first, _ in forward])
-        seconds = np.searchsorted(at, np.concatenate([at[first] + step for first, step in forward]))
+        having = [np.flatnonzero(linked) for linked in links & _BITS != 0]
+        # The n-th pixel with a link one way is joined to the n-th with a link the opposite way.
+        firsts = np.concatenate([having[bit] for bit in (0, 5, 6, 7)])
+        seconds = np.concatenate([having[bit] for bit in (4, 1, 2, 3)])
         y = at // width
         size = width - 2 * PAD, height - 2 * PAD
         return cls(size, at - y * width - PAD, y - PAD, points, np.array([firsts, seconds]))
@@ -126,7 +127,8 @@ class Skeleton(NamedTuple):
     def from_map(cls, points: np.ndarray) -> "Skeleton":
         """From the kernels' (H, W) map of POINT, in which a pixel that is off is all zeros."""
         at = np.flatnonzero(points.view(np.uint32) != 0)
-        y, x = np.divmod(at, points.shape[1])
+        y = at // points.shape[1]
+        x = at - y * points.shape[1]
         height, width = (side + 2 * PAD for side in points.shape)
         grid = Grid((height, width), (y + PAD) * width + x + PAD)
         return cls.from_grid(grid, grid.codes(grid.at), points.take(at))
