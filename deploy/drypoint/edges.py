@@ -25,6 +25,26 @@ class Line:
     """The mean of the model's sigma, or None if it has none."""
 
 
+@dataclass(frozen=True, eq=False)
+class PackedLines:
+    """All of a picture's lines in a few arrays, so that NumPy can work on them at once. `Line` describes the fields."""
+
+    points: np.ndarray
+    """(N, 2): one line after another. Here a loop ends with its first point again."""
+    bounds: np.ndarray
+    """(lines + 1,): where each line starts in `points`, and then N."""
+    closed: np.ndarray
+    probability: np.ndarray
+    uncertainty: np.ndarray | None
+
+    def unpack(self) -> list[Line]:
+        starts = self.bounds[:-1].tolist()
+        stops = (self.bounds[1:] - self.closed).tolist()
+        points = [self.points[start:stop] for start, stop in zip(starts, stops, strict=True)]
+        uncertainty = [None] * len(points) if self.uncertainty is None else self.uncertainty.tolist()
+        return list(map(Line, points, self.closed.tolist(), self.probability.tolist(), uncertainty))
+
+
 @dataclass(frozen=True)
 class Explanation:
     """The arithmetic behind the edges. A model with no rules, or no sMoE blocks, leaves that part empty."""
@@ -44,7 +64,7 @@ class Edges:
     """
 
     def __init__(
-        self, size: tuple[int, int], maps: Mapping[str, Any], trace: Callable[[], list[Line]], explained: bool
+        self, size: tuple[int, int], maps: Mapping[str, Any], trace: Callable[[], PackedLines], explained: bool
     ) -> None:
         self.size = size
         """The picture's width and height."""
@@ -68,6 +88,11 @@ class Edges:
     @cached_property
     def lines(self) -> list[Line]:
         """The lines as ordered points, traced when first read."""
+        return self.packed_lines.unpack()
+
+    @cached_property
+    def packed_lines(self) -> PackedLines:
+        """The same lines in the form that files are written from."""
         return self._trace()
 
     @cached_property

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import pickle
@@ -11,10 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from drypoint import DrypointError, EdgeDetector, Line, Look
-from drypoint.drawing.vectors import simplify
+from drypoint import DrypointError, EdgeDetector, Edges, Look
+from drypoint.drawing.vectors import to_json, to_svg
+from drypoint.edges import PackedLines
+from drypoint_kernels.ops.draw import Pen
 from scenes import save
 
+quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 SVG = "{http://www.w3.org/2000/svg}"
 BOXES = np.full((120, 200, 3), 30, np.uint8)
 BOXES[30:90, 20:80] = BOXES[40:80, 120:180] = 230
@@ -111,20 +115,106 @@ def test_a_wish_that_cannot_be_met_is_named_and_writes_nothing(cli, boxes, argum
     assert os.listdir() == ["in.png"]
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 1000), st.floats(0.05, 5), st.booleans())
-def test_no_point_lies_further_from_the_simplified_line_than_the_tolerance(seed, tolerance, closed):
+def edges_of(runs, closed, uncertainty=None):
+    runs = [[*run, run[0]] if loop else run for run, loop in zip(runs, closed, strict=True)]
+    packed = PackedLines(
+        np.array([point for run in runs for point in run], np.float32).reshape(-1, 2),
+        np.cumsum([0, *map(len, runs)]),
+        np.array(closed, bool),
+        np.full(len(runs), 2 / 3),
+        None if uncertainty is None else np.full(len(runs), uncertainty),
+    )
+    return Edges((12_000, 200), {}, lambda: packed, explained=False)
+
+
+def written(edges, tolerance):
+    return [line["points"] for line in json.loads(to_json(edges, tolerance))["lines"]]
+
+
+def walks(seed):
+    """Lines that double back and loops, with coordinates of one digit and of five."""
     random = np.random.default_rng(seed)
-    walks = [random.normal(0.3, 1, (count, 2)).cumsum(axis=0).astype(np.float32) for count in (3, 60, 9)]
-    for walk, kept in zip(walks, simplify([Line(walk, closed, 1, None) for walk in walks], tolerance), strict=True):
-        corners = np.float32(kept if closed else [*kept, *kept[::-1]])  # An open line, there and back.
-        distances = [abs(cv2.pointPolygonTest(corners, point, measureDist=True)) for point in walk.tolist()]
-        assert max(distances) <= tolerance + 1e-4
+    starts = random.choice([0, 9, 99, 9999], 5)
+    runs = [
+        np.abs(random.normal(0.3, 1, (count, 2)).cumsum(axis=0) + np.array([start, 0]))
+        for start, count in zip(starts, (3, 60, 2, 9, 4), strict=True)
+    ]
+    return edges_of(runs, [len(run) > 2 and random.random() < 0.5 for run in runs], uncertainty=0.12345)
 
 
-def test_a_straight_run_is_simplified_to_its_ends():
-    points = np.array([(0, 0), *((x, 5) for x in range(1, 50)), (50, 0)], np.float32)
-    assert simplify([Line(points, False, 1, None)], 0.25)[0].tolist() == [[0, 0], [1, 5], [49, 5], [50, 0]]
+@quick
+@given(st.integers(0, 1000), st.floats(0.05, 5))
+def test_no_point_lies_further_from_the_written_line_than_the_tolerance(seed, tolerance):
+    edges = walks(seed)
+    for line, kept in zip(edges.lines, written(edges, tolerance), strict=True):
+        corners = np.float32(kept if line.closed else [*kept, *kept[::-1]])  # An open line, there and back.
+        distances = [abs(cv2.pointPolygonTest(corners, point, measureDist=True)) for point in line.points.tolist()]
+        assert max(distances) <= tolerance + 1e-3
+
+
+def douglas_peucker(points, tolerance):
+    """The points that are kept, except the last."""
+    start, way = points[0], points[-1] - points[0]
+    nearest = [start + way * np.clip((point - start) @ way / (way @ way), 0, 1) for point in points]
+    distances = np.linalg.norm(points - nearest, axis=1)
+    if distances.max() <= tolerance:
+        return [start.tolist()]
+    corner = distances.argmax()
+    return douglas_peucker(points[: corner + 1], tolerance) + douglas_peucker(points[corner:], tolerance)
+
+
+@quick
+@given(st.integers(0, 1000), st.floats(0.05, 50))
+def test_the_points_written_are_douglas_and_peuckers_and_a_loop_keeps_three(seed, tolerance):
+    edges = walks(seed)
+    for line, kept in zip(edges.lines, written(edges, tolerance), strict=True):
+        points = line.points.astype(float).round(2)
+        count = len(points)
+        corners = [0, count // 3, 2 * count // 3, count] if line.closed else [0, count - 1]
+        parts = [points.take(range(a, b + 1), axis=0, mode="wrap") for a, b in itertools.pairwise(corners)]
+        expected = [point for part in parts for point in douglas_peucker(part, tolerance - 0.005 * 2**0.5)]
+        assert kept == (expected if line.closed else [*expected, points[-1].tolist()])
+
+
+@quick
+@given(st.integers(0, 1000))
+def test_a_row_with_every_point_is_what_pythons_json_would_write(seed):
+    edges = walks(seed)
+    head = {"index": 3, "time_s": 0.12, "camera": 'the "L" gate'}
+    means = {"probability": 0.667, "uncertainty": 0.123}
+    lines = [
+        {"points": one.points.astype(float).round(2).tolist(), "closed": one.closed} | means for one in edges.lines
+    ]
+    record = head | {"width": 12_000, "height": 200, "tolerance_px": 0.0, "lines": lines}
+    assert to_json(edges, 0.0, head).decode() == json.dumps(record, separators=(",", ":"))
+
+
+def test_svg_and_json_hold_the_same_points():
+    edges = walks(0)
+    paths = ElementTree.fromstring(to_svg(edges, Pen((0, 0, 0)), None, 1)).iter(f"{SVG}path")
+    for path, line in zip(paths, json.loads(to_json(edges, 1))["lines"], strict=True):
+        assert path.get("d") == "M" + "L".join(f"{x},{y}" for x, y in line["points"]) + "Z" * line["closed"]
+
+
+def test_a_picture_with_no_lines_has_an_empty_list_and_no_paths():
+    edges = EdgeDetector("sobel")(np.zeros_like(BOXES))
+    assert edges.lines == []
+    assert to_json(edges) == b'{"width":200,"height":120,"tolerance_px":0.25,"lines":[]}'
+    assert "<path" not in to_svg(edges, Pen((0, 0, 0)))
+
+
+@pytest.mark.parametrize(
+    ("run", "kept"),
+    [
+        ([(0, 0), *((x, 5) for x in range(1, 50)), (50, 0)], [[0, 0], [1, 5], [49, 5], [50, 0]]),
+        ([(0, 0), (9, 0), (5, 0)], [[0, 0], [9, 0], [5, 0]]),  # In line with the chord, but beyond its end.
+        ([(1, 1), (3, 1), (1, 1)], [[1, 1], [3, 1], [1, 1]]),  # A chord of no length.
+        ([(1, 1), (1, 1), (1.1, 1), (1, 1)], [[1, 1], [1, 1]]),
+    ],
+)
+def test_a_straight_run_is_simplified_to_its_ends(run, kept):
+    (line,) = json.loads(to_json(edges_of([run], [False])))["lines"]
+    assert line == {"points": kept, "closed": False, "probability": 0.667, "uncertainty": None}
 
 
 def test_edges_can_be_sent_to_another_process_and_outlive_their_picture_and_detector():

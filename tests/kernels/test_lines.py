@@ -1,6 +1,7 @@
 """The line finder's reference, on maps whose lines are known."""
 
 import itertools
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from drypoint.pipeline.tracing import trace
 from drypoint_kernels.ops.draw import Pen, paint, positions, strokes, thin_mask
+from drypoint_kernels.ops.grid import POINT, SIGMA_UNIT, Skeleton
 from drypoint_kernels.ops.lines import find_lines
 from drypoint_kernels.ops.resize import Region
 from drypoint_kernels.ops.steady import History
@@ -34,7 +36,7 @@ def segment(start, end, height=0.9):
 
 
 def lines_of(probability, threshold=0.4, **options):
-    return trace(find_lines(probability, threshold, **options), WHOLE, has_sigma=False)
+    return trace(find_lines(probability, threshold, **options), WHOLE, has_sigma=False).unpack()
 
 
 @quick
@@ -90,11 +92,80 @@ def test_tracing_uses_every_link_of_a_tangle_once(seed):
     points = positions(skeleton, WHOLE).T
     expected = sorted(sorted(pair) for pair in points[skeleton.links.T].tolist())
     traced = []
-    for line in trace(skeleton, WHOLE, has_sigma=False):
+    for line in trace(skeleton, WHOLE, has_sigma=False).unpack():
         run = line.points.tolist() + ([line.points[0].tolist()] if line.closed else [])
         traced += map(sorted, itertools.pairwise(run))
     assert len(expected) > 100
     assert sorted(traced) == expected
+
+
+def scattered(seed, density):
+    """A map of points: noise above, and below it loops that are alone, on a stalk and joined to each other."""
+    random = np.random.default_rng(seed)
+    on = (random.random((64, 64)) < density).astype(np.uint8)
+    on[40:] = 0
+    for centre, radius in [
+        ((3, 60), 1),
+        ((15, 52), random.integers(2, 9)),
+        ((32, 56), 4),
+        ((48, 52), 4),
+        ((56, 52), 4),
+    ]:
+        cv2.circle(on, centre, int(radius), 1)
+    on[45:52, 32] = 1
+    points = np.zeros((64, 64), POINT)
+    points["level"] = on * random.integers(1, 256, on.shape)
+    points["sigma"] = on * random.integers(0, 256, on.shape)
+    return points
+
+
+def links_of(points):
+    """Pixels are linked through a side, or through a corner where no side leads round it."""
+    on = {(x, y) for y, x in np.argwhere(points["level"]).tolist()}
+    return sorted(
+        sorted([(x, y), (x + dx, y + dy)])
+        for x, y in on
+        for dx, dy in [(1, 0), (0, 1), (1, 1), (-1, 1)]
+        if (x + dx, y + dy) in on and not (dx and dy and {(x + dx, y), (x, y + dy)} & on)
+    )
+
+
+@quick
+@given(st.integers(0, 1000), st.floats(0, 1))
+def test_a_map_of_points_is_linked_to_its_neighbours(seed, density):
+    points = scattered(seed, density)
+    skeleton = Skeleton.from_map(points)
+    pixels = list(zip(skeleton.x.tolist(), skeleton.y.tolist(), strict=True))
+    assert sorted(sorted([pixels[a], pixels[b]]) for a, b in skeleton.links.T) == links_of(points)
+    np.testing.assert_array_equal(skeleton.points, points[skeleton.y, skeleton.x])
+
+
+@quick
+@given(st.integers(0, 1000), st.floats(0, 0.6))
+def test_lines_run_from_junction_to_junction_and_carry_the_means_of_their_points(seed, density):
+    points = scattered(seed, density)
+    links = links_of(points)
+    degree = Counter(itertools.chain.from_iterable(links))
+    traced = []
+    for line in trace(Skeleton.from_map(points), WHOLE, has_sigma=True).unpack():
+        pixels = [(int(x), int(y)) for x, y in line.points.tolist()]
+        run = pixels + pixels[:1] * line.closed
+        traced += map(sorted, itertools.pairwise(run))
+        assert len(set(pixels)) == len(pixels)
+        assert all(degree[pixel] == 2 for pixel in run[1:-1])
+        assert line.closed or 2 not in (degree[run[0]], degree[run[-1]])
+        own = np.array([points[y, x] for x, y in pixels])
+        assert line.probability == pytest.approx(own["level"].mean() / 255)
+        assert line.uncertainty == pytest.approx(own["sigma"].mean() / SIGMA_UNIT)
+    assert sorted(traced) == links
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 4, 5, 1024, 1025, 1026, 70_000])
+def test_a_row_of_any_length_is_one_line_in_order(count):
+    points = np.zeros((1, count + 1), POINT)
+    points["level"][0, :count] = 255
+    lines = trace(Skeleton.from_map(points), Region(0, 0, count + 1, 1), has_sigma=False).unpack()
+    assert [line.points.tolist() for line in lines] == [[[x, 0] for x in range(count)]] * (count > 1)
 
 
 @pytest.mark.parametrize("speed", [0.1, 0.5, 1, 7])

@@ -1,6 +1,7 @@
-"""From linked points to ordered lines."""
+"""From linked points to ordered lines.
 
-import itertools
+A step is a link taken one way. Of L links, step i goes along the i-th, and step L + i comes back.
+"""
 
 import numpy as np
 
@@ -8,57 +9,65 @@ from drypoint_kernels.ops.draw import positions
 from drypoint_kernels.ops.grid import SIGMA_UNIT, Skeleton
 from drypoint_kernels.ops.resize import Region
 
-from ..edges import Line
+from ..edges import PackedLines
 
 
-def trace(skeleton: Skeleton, region: Region, has_sigma: bool) -> list[Line]:
+def trace(skeleton: Skeleton, region: Region, has_sigma: bool) -> PackedLines:
     """Every link lies on exactly one line. Lines that meet at a junction share its point."""
-    paths = _paths(len(skeleton.points), skeleton.links)
-    if not paths:
-        return []
-    closed = [path[0] == path[-1] for path in paths]
-    for path in itertools.compress(paths, closed):
-        path.pop()
-    order = np.fromiter(itertools.chain.from_iterable(paths), np.intp)
-    counts = np.array([len(path) for path in paths])
-    starts = np.cumsum(counts) - counts
-    points = np.ascontiguousarray(positions(skeleton, region).T).take(order, axis=0)
+    order, bounds = _paths(skeleton.links)
+    firsts = bounds[:-1]
+    lasts = bounds[1:] - 1
+    closed = order[firsts] == order[lasts]
 
-    def means(field: str, unit: int) -> list[float]:
-        return (np.add.reduceat(skeleton.points[field].take(order).astype(float), starts) / counts / unit).tolist()
+    def means(field: str, unit: int) -> np.ndarray:
+        values = skeleton.points[field].take(order).astype(float)
+        values[lasts[closed]] = 0  # A loop's first point counts once.
+        return np.add.reduceat(values, firsts) / (lasts + 1 - firsts - closed) / unit
 
-    probabilities, sigmas = means("level", 255), means("sigma", SIGMA_UNIT)
-    return [
-        Line(run, closed[index], probabilities[index], sigmas[index] if has_sigma else None)
-        for index, run in enumerate(np.split(points, starts[1:]))
-    ]
+    x, y = positions(skeleton, region)
+    points = np.column_stack([x, y]).take(order, axis=0)
+    return PackedLines(points, bounds, closed, means("level", 255), means("sigma", SIGMA_UNIT) if has_sigma else None)
 
 
-def _paths(count: int, links: np.ndarray) -> list[list[int]]:
-    """Runs of point indices. A loop ends with its first point again."""
-    sources, targets = links.ravel(), links[::-1].ravel()
-    degree = np.bincount(sources, minlength=count)
-    # A point between two others is left by the sum of both, less the one that it was reached from.
-    both = np.bincount(sources, targets, count).astype(np.intp).tolist()
-    unvisited = (degree == 2).tolist()
-    paths = []
+def _paths(links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of each line's points, one line after another, and the lines' bounds among them."""
+    sources = links.ravel()
+    targets = links[::-1].ravel()
+    steps = np.arange(len(sources))
+    back = steps.reshape(2, -1)[::-1].ravel()
+    midway = (np.bincount(sources) == 2)[sources]
+    # Two steps leave a point that is midway along a line, so each is their sum less the other.
+    other = np.bincount(sources, steps).astype(np.intp)[sources] - steps
+    before = back[np.where(midway, other, back)]
+    # A line starts with a step from a junction or loose end, so those rank first. A loop may have none.
+    start, distance = _least_behind(steps + midway * len(steps), before)
 
-    def follow(before: int, here: int) -> None:
-        path = [before]
-        while unvisited[here]:
-            unvisited[here] = False
-            path.append(here)
-            before, here = here, both[here] - before
-        path.append(here)
-        paths.append(path)
+    # Every line has been found in both directions.
+    forward = np.flatnonzero(start < start[back])
+    start = start[forward]
+    counts = np.bincount(start)
+    starts = np.flatnonzero(counts > 0)
+    bounds = np.concatenate([[0], np.cumsum(counts[starts] + 1)])
+    offsets = np.empty_like(counts)
+    offsets[starts] = bounds[:-1]
+    places = offsets[start] + distance[forward]
+    order = np.empty(bounds[-1], np.intp)
+    order[places] = sources[forward]
+    order[places + 1] = targets[forward]
+    return order, bounds
 
-    leaving = degree.take(sources) != 2
-    for start, towards in zip(sources[leaving].tolist(), targets[leaving].tolist(), strict=True):
-        if unvisited[towards] or (start < towards and degree[towards] != 2):
-            follow(start, towards)
-    left = np.array(unvisited, bool).take(links[0])
-    for start, towards in links[:, left].T.tolist():
-        if unvisited[start]:
-            unvisited[start] = False
-            follow(start, towards)
-    return paths
+
+def _least_behind(ranks: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each step, the least rank that is met on going back along its line, and how many steps back that is.
+
+    `before` is the step that leads to each, or itself if none does. Each round looks twice as far as the last (pointer
+    jumping), so a line of a thousand points takes ten.
+    """
+    # With the rank above the distance in one number, one minimum finds both.
+    least = ranks.astype(np.int64) << 32
+    reach = 1
+    while ((further := least.take(before) + reach) < least).any():
+        least = np.minimum(least, further)
+        before = before.take(before)
+        reach *= 2
+    return least >> 32, least & 0xFFFFFFFF

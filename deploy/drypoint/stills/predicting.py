@@ -1,6 +1,5 @@
 """Many pictures through one session. Reading, the network and writing overlap."""
 
-import json
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..drawing.looks import Look, ground_for, pen_for
-from ..drawing.vectors import lines_record, to_svg
+from ..drawing.vectors import to_json, to_svg
 from ..errors import DrypointError
 from ..media.pictures import WITH_ALPHA, read_picture, write_picture
 from ..pipeline.base import Pending, Result
@@ -35,8 +34,7 @@ class Writer:
         if result.picture is not None:
             write_picture(path, result.picture, sync=self._sync)
         elif self._suffix == ".json":
-            record = json.dumps(lines_record(result.edges, self._tolerance_px), separators=(",", ":"))
-            write_bytes(path, f"{record}\n".encode(), sync=self._sync)
+            write_bytes(path, to_json(result.edges, self._tolerance_px) + b"\n", sync=self._sync)
         else:
             look = replace(self._look, view="overlay", background=self._look.background or "transparent")
             ground = None if look.is_transparent else ground_for(look)
