@@ -2,6 +2,8 @@
 //
 // It proves arithmetic, memory bounds, argument layouts and ordering. It says nothing of speed or of real hardware.
 // Streams are as lazy as CUDA allows: work runs only when something waits for it, so a missing wait shows.
+// Each launch runs its threads in a new random order, so a kernel that depends on their order shows too.
+// EMULATED_SEED chooses other orders.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -10,6 +12,8 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <numeric>
+#include <random>
 #include <set>
 #include <string>
 #include <tuple>
@@ -45,6 +49,11 @@ static unsigned atomicCAS(unsigned* at, unsigned was, unsigned value) { return s
 // What tests count. The order is that of count_calls.py.
 struct { long long uploads, downloads, graph_launches, kernel_launches, allocations, device_bytes, pinned_bytes; } counts;
 extern "C" void* emulated_counts() { return &counts; }
+
+static std::minstd_rand dice(getenv("EMULATED_SEED") ? 1 + atoi(getenv("EMULATED_SEED")) : 1);
+extern "C" void emulated_seed(int seed) { dice.seed(1 + seed); }
+// The first number counts the threads that have run, and the rest name them.
+static void record_order(unsigned* record) { record[1 + atomicAdd(record, 1)] = blockIdx.x * blockDim.x + threadIdx.x; }
 
 namespace {
 enum { OK = 0, INVALID_VALUE = 1, INVALID_CONTEXT = 201, NOT_FOUND = 500, CAPTURE_UNSUPPORTED = 900 };
@@ -85,6 +94,14 @@ void drain() {
     for (Stream* stream : streams) stream->run_to(stream->queued);
 }
 
+void run_shuffled(const Work& thread, unsigned blocks, unsigned threads) {
+    std::vector<unsigned> order(blocks * threads);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), dice);
+    gridDim.x = blocks, blockDim.x = threads;
+    for (unsigned index : order) blockIdx.x = index / threads, threadIdx.x = index % threads, thread();
+}
+
 template <class... Arguments>
 Binder binder(void (*kernel)(Arguments...)) {
     return [=](void** pointers) -> Work {
@@ -94,6 +111,7 @@ Binder binder(void (*kernel)(Arguments...)) {
 }
 #define KERNEL(name) {#name, binder(name)}
 std::map<std::string, Binder> kernels = {
+    KERNEL(record_order),
     KERNEL(head_fp32), KERNEL(head_fp16), KERNEL(fill_noise),  KERNEL(shrink),       KERNEL(gather),       KERNEL(enlarge),
     KERNEL(watch_cells), KERNEL(smooth),  KERNEL(find_ridges), KERNEL(thin),         KERNEL(bridge),       KERNEL(cut_branches),
     KERNEL(join_pieces), KERNEL(count_pieces), KERNEL(place_points), KERNEL(stroke), KERNEL(paint)};
@@ -149,11 +167,7 @@ std::map<std::string, void*> functions = {
     IN_CONTEXT(cuLaunchHostFunc, (Stream* on, void (*function)(void*), void* data), put(on, [=] { function(data); })),
     IN_CONTEXT(cuLaunchKernel,
                (Binder* function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned, unsigned, Stream* on, void** arguments, void**),
-               ++counts.kernel_launches, put(on, [=, work = (*function)(arguments)] {
-                   gridDim.x = blocks, blockDim.x = threads;
-                   for (blockIdx.x = blocks; blockIdx.x--;)
-                       for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) work();
-               })),
+               ++counts.kernel_launches, put(on, [=, work = (*function)(arguments)] { run_shuffled(work, blocks, threads); })),
     IN_CONTEXT(cuStreamBeginCapture, (Stream* stream, int), stream->capture = new Graph, ++captures),
     IN_CONTEXT(cuStreamEndCapture, (Stream* stream, Graph** graph), *graph = stream->capture, stream->capture = nullptr, --captures),
     IN_CONTEXT(cuGraphInstantiateWithFlags, (Graph** executable, Graph* graph, unsigned long long), *executable = new Graph(*graph)),

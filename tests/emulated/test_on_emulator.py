@@ -44,7 +44,9 @@ def test_kernels_and_pipeline_pass_their_gpu_tests_under_address_sanitizer(tmp_p
 def test_engine_handling_passes_with_a_simulated_tensorrt(tmp_path):
     assert (
         run_on_emulator(
-            tmp_path, ["tests/emulated/simulate_engines.py", "tests/emulated/count_calls.py"], sanitise=False
+            tmp_path,
+            [HERE / name for name in ("simulate_engines.py", "count_calls.py", "shuffle_threads.py")],
+            sanitise=False,
         )
         > 10
     )
