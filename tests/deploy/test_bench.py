@@ -130,6 +130,14 @@ def test_a_slowdown_fails_only_beyond_the_limit_and_the_noise(now, said, fails):
     assert bool(comparison.failures) == fails
 
 
+@pytest.mark.parametrize(
+    ("before", "warns"), [({"multiprocessors": 16}, True), ({"multiprocessors": 8}, False), ({}, False)]
+)
+def test_a_baseline_with_other_multiprocessors_is_called_out_and_one_with_no_count_is_not(before, warns):
+    text = compare([timed(3, 3) | {"machine": {"multiprocessors": 8}}], [timed(3, 3) | {"machine": before}], 5).text
+    assert ("multiprocessors" in text) == warns
+
+
 def test_a_fall_to_another_back_end_fails_the_gate_and_a_new_model_does_not():
     same, fallen, new = timed(3, 3, model="canny"), timed(9, 9, backend="onnxruntime"), timed(9, 9, model="new.onnx")
     (failure,) = compare([same, fallen, new], [same, timed(3, 3)], 5).failures

@@ -154,6 +154,38 @@ def test_an_engine_from_elsewhere_gives_the_command_that_rebuilds_it(cli, change
         EdgeDetector("f.engine")(RGB)
 
 
+@pytest.fixture
+def power_mode(monkeypatch):
+    """Sets the number of multiprocessors that the GPU has on."""
+    gpu = driver.gpu()
+    return lambda count: monkeypatch.setattr(driver, "gpu", lambda: gpu._replace(multiprocessors=count))
+
+
+def test_each_power_mode_has_its_own_cached_engine(trt, power_mode):
+    for count, builds in ((2, 1), (1, 2), (2, 2)):
+        power_mode(count)
+        EdgeDetector()(RGB)
+        assert len(trt.builds) == builds
+
+
+def test_an_engine_is_refused_with_fewer_multiprocessors_than_it_was_built_for(cli, power_mode):
+    power_mode(2)
+    cli("build", "fast", "f.engine", "--size", "128x96", "--backend", "tensorrt")
+    power_mode(3)
+    assert EdgeDetector("f.engine")(RGB).thin.any()
+    power_mode(1)
+    with pytest.raises(DrypointError, match=r"for 2 multiprocessors.* has 1.*drypoint build fast f.engine"):
+        EdgeDetector("f.engine")(RGB)
+
+
+def test_an_engine_whose_manifest_counts_no_multiprocessors_loads(cli):
+    cli("build", "fast", "f.engine", "--size", "128x96", "--backend", "tensorrt")
+    fields = json.loads(Path("f.engine.json").read_text())
+    del fields["multiprocessors"]
+    Path("f.engine.json").write_text(json.dumps(fields))
+    assert EdgeDetector("f.engine")(RGB).thin.any()
+
+
 def test_an_engine_is_scored_at_native_size(cli):
     from scenes import write_dataset
 

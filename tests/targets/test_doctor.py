@@ -5,7 +5,7 @@ import pytest
 from drypoint import BackendUnavailable
 from drypoint.support import gpu
 from drypoint.system import doctor
-from drypoint.system.machine import watts
+from drypoint.system.machine import describe, watts
 
 
 @pytest.fixture
@@ -60,6 +60,11 @@ def test_tensorrt_for_a_newer_cuda_is_refused_while_the_gpu_stays_usable(plug_in
 def test_a_driver_newer_than_the_packages_is_used(plug_in):
     plug_in(cuda="14.0")
     assert gpu.find_gpu("tensorrt-rtx").name == "Test GPU"
+
+
+def test_the_machines_description_counts_multiprocessors(plug_in):
+    plug_in(multiprocessors=4)
+    assert describe()["multiprocessors"] == 4
 
 
 THOR = {"VDD_GPU": 10, "VDD_CPU_SOC_MSS": 6, "VIN_SYS_5V0": 4}

@@ -129,6 +129,13 @@ def test_the_kernels_that_tensorrt_rtx_compiles_are_given_to_the_next_start(engi
     engine.create_execution_context.assert_called_with(config)
 
 
+def test_compiled_kernels_are_not_given_to_a_gpu_with_other_multiprocessors(engine, plug_in):
+    for count in (16, 8):
+        plug_in(multiprocessors=count)
+        network.EngineNetwork(b"plan", PLAIN, PATH)
+    engine.create_runtime_config().create_runtime_cache().deserialize.assert_not_called()
+
+
 def test_an_engine_that_cannot_be_captured_is_not(engine):
     engine.create_execution_context().is_stream_capturable.return_value = False
     with pytest.raises(CudaError, match="cannot capture"):

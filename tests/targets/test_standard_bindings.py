@@ -61,10 +61,11 @@ def test_the_plugin_is_created_serialised_and_restored(monkeypatch):
 
 
 @pytest.fixture
-def config(monkeypatch, tmp_path):
+def config(monkeypatch, tmp_path, plug_in):
     """A builder whose parts have only the attributes of the real classes. Polygraphy's own calls are left out."""
     from polygraphy.backend import trt as polygraphy
 
+    plug_in(87)
     config, network = mock.NonCallableMock(spec_set=trt.IBuilderConfig), mock.Mock(spec_set=trt.INetworkDefinition)
     builder = mock.Mock(spec_set=trt.Builder, **{"create_builder_config.return_value": config})
     network.get_input.return_value = mock.Mock(spec_set=trt.ITensor, shape=trt.Dims([1, 720, 1280, 3]))
@@ -92,6 +93,13 @@ def test_timings_pass_from_one_build_to_the_next_and_damaged_ones_are_replaced(c
     saved.write_bytes(b"damaged")
     compiling.compile_plan(b"", "tensorrt", False, 87)
     assert saved.read_bytes() == b"timed "
+
+
+def test_timings_are_kept_apart_for_each_number_of_multiprocessors(config, tmp_path, plug_in):
+    for count in (16, 8):
+        plug_in(87, multiprocessors=count)
+        compiling.compile_plan(b"", "tensorrt", False, 87)
+    assert [saved.read_bytes() for saved in tmp_path.glob("*/*.timings")] == [b"timed "] * 2
 
 
 @over_empty_libraries

@@ -11,7 +11,7 @@ from ..errors import DrypointError
 from ..support.tables import markdown_table
 from .report import Row, row_name
 
-HARDWARE = ("processor", "cores", "gpu", "board", "power_mode")
+HARDWARE = ("processor", "cores", "gpu", "multiprocessors", "board", "power_mode")
 STRETCHES, STANDARD_ERRORS = 5, 2
 """Noise is judged between this many stretches of a row's samples, since neighbouring frames share their luck."""
 
@@ -92,6 +92,7 @@ def compare(rows: list[Row], baseline: list[Row], max_slowdown_percent: float | 
 
 def _differences(row: Row, old: Row) -> list[str]:
     ours, theirs = (one["machine"] | {"threads": one.get("threads")} for one in (row, old))
+    theirs.setdefault("multiprocessors", ours.get("multiprocessors"))  # Not every baseline has the count.
     notes = []
     if unlike := [key for key in (*HARDWARE, "threads") if ours.get(key) != theirs.get(key)]:
         said = "; ".join(f"{key.replace('_', ' ')} {theirs.get(key)}, now {ours.get(key)}" for key in unlike)

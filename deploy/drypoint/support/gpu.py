@@ -38,6 +38,12 @@ def find_gpu(runtime: str | None = None) -> Any:
     return gpu
 
 
+def gpu_key() -> str:
+    """For the names of what is tuned to this GPU. A Jetson's power mode changes its number of multiprocessors."""
+    gpu = find_gpu()
+    return f"sm{gpu.architecture}x{gpu.multiprocessors}"
+
+
 def _check_driver(version: str, runtime: str | None) -> None:
     """Without this, a driver that is too old shows only later, as a null builder or a kernel that does not load."""
     have = int(version.partition(".")[0])

@@ -87,6 +87,7 @@ def describe() -> dict[str, Any]:
         "processor": processor[1] if processor else platform.machine(),
         "cores": cores(),
         "gpu": gpu and f"{gpu.name} (sm_{gpu.architecture})",
+        "multiprocessors": gpu and gpu.multiprocessors,
         "cuda_driver": gpu and gpu.driver_version,
         "power_mode": power_mode(),
         "versions": versions | {name: version for name in PACKAGES if (version := package_version(name))},

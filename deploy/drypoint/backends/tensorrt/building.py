@@ -94,6 +94,7 @@ def build_engine(plan: Plan, path: Path) -> Manifest:
         version=library.module(plan.flavour).__version__,
         gpu=find_gpu().name if local else "",
         architectures=[architecture] if architecture else [],
+        multiprocessors=find_gpu().multiprocessors if plan.flavour == "tensorrt" else None,
         width=plan.size[0],
         height=plan.size[1],
         precision=plan.precision,

@@ -1,11 +1,13 @@
 """From ONNX bytes to a strongly typed plan: precision lives in the graph, so one recipe serves 10.3 to 11.x and RTX."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from drypoint_kernels import plugin
 
 from ...errors import DrypointError, load
+from ...support.gpu import gpu_key
 from . import library
 from .progress import watch
 from .saved import read_saved, save, saved_path
@@ -35,7 +37,6 @@ def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, arch
     util.TRT_LOGGER = library.logger(flavour)
     if with_plugin:
         plugin.register(trt)
-    timings_path = saved_path(f"{trt.__version__}-sm{architecture}.timings")
     try:
         with G_LOGGER.verbosity(G_LOGGER.CRITICAL + 1):
             with library.starting(flavour):
@@ -47,7 +48,7 @@ def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, arch
             timings = None
             if flavour == "tensorrt":
                 config.clear_flag(trt.BuilderFlag.TF32)  # Or an FP32 engine would not be FP32.
-                timings = _attach_timings(config, read_saved(timings_path))
+                timings = _attach_timings(config, read_saved(_timings_path(trt)))
             else:
                 _configure_rtx(trt, config, architecture)
             plan = bytes(watch(trt, config, EngineBytesFromNetwork((builder, network, parser), config)))
@@ -55,11 +56,15 @@ def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, arch
         cause = library.last_words() if library.messages else str(error).splitlines()[0]
         raise DrypointError(f"{flavour} {trt.__version__} cannot build this graph: {cause}") from error
     if timings is not None:
-        save(timings_path, timings)
+        save(_timings_path(trt), timings)
     # A type that TensorRT cannot honour draws a mere warning, and the engine then misreads its tensors.
     if doubts := [message for message in library.messages if TYPE_WARNING.search(message)]:
         raise DrypointError(f"{flavour} would misread a type in this graph: {doubts[0]}")
     return plan
+
+
+def _timings_path(trt: Any) -> Path:
+    return saved_path(f"{trt.__version__}-{gpu_key()}.timings")
 
 
 def _attach_timings(config: Any, saved: bytes) -> Any:

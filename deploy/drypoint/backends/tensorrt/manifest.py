@@ -46,6 +46,8 @@ class Manifest:
     """What `source` was calibrated on, if that was done in the same command."""
     unchecked: str = "It has not been run: that needs its GPU."
     """Why there is no `checked_error`, if there is none."""
+    multiprocessors: int | None = None
+    """How many the GPU had on, where that is known. TensorRT-RTX's engines are not built for a number."""
 
     @property
     def size(self) -> Size:

@@ -14,6 +14,7 @@ from drypoint_kernels.cuda import driver
 from drypoint_kernels.cuda.launch import kernel
 from drypoint_kernels.cuda.memory import DeviceArray
 
+from ...support.gpu import gpu_key
 from . import library
 from .manifest import Manifest
 from .saved import read_saved, save, saved_path
@@ -34,6 +35,12 @@ class EngineNetwork:
         if not manifest.runs_on(gpu.architecture):
             cause = f"was built for {manifest.built_for}, but this is {gpu.name} (sm_{gpu.architecture})"
             raise replace(manifest, architectures=[gpu.architecture]).mismatch(path, cause)
+        if manifest.multiprocessors and manifest.multiprocessors > gpu.multiprocessors:
+            raise manifest.mismatch(
+                path,
+                f"was built for {manifest.multiprocessors} multiprocessors, and may deadlock on this {gpu.name}, which "
+                f"has {gpu.multiprocessors} (on a Jetson, the power mode decides that)",
+            )
         if manifest.head == "plugin":
             plugin.register(trt)
         self._rtx = manifest.flavour == "tensorrt-rtx"
@@ -42,7 +49,7 @@ class EngineNetwork:
         self._engine = self._runtime.deserialize_cuda_engine(content)
         self._context: Any = None
         if self._engine is not None and self._rtx:
-            self._compile_kernels(saved_path(f"{manifest.engine_sha256[:24]}-sm{gpu.architecture}.kernels"))
+            self._compile_kernels(saved_path(f"{manifest.engine_sha256[:24]}-{gpu_key()}.kernels"))
         elif self._engine is not None:
             self._context = self._engine.create_execution_context()
         if self._context is None:
