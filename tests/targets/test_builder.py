@@ -61,6 +61,30 @@ def test_a_graph_that_cannot_be_built_gives_tensorrts_reason():
         compiling.compile_plan(graph("NoSuchOperator"), "tensorrt-rtx", False, None)
 
 
+def warn_in_the_build(monkeypatch, warnings):
+    def watch(trt, config, build):
+        for warning in warnings:
+            library.logger("tensorrt-rtx").log(trt.ILogger.Severity.WARNING, warning)
+        library.messages.clear()  # As an engine that runs in another thread does.
+        return build()
+
+    monkeypatch.setattr(compiling, "watch", watch)
+
+
+def test_a_build_that_succeeds_shows_its_first_warnings_and_counts_the_rest(monkeypatch, caplog):
+    monkeypatch.setattr(library, "log", logging.getLogger("library"), raising=False)
+    warn_in_the_build(monkeypatch, [f"Tactic {number} needs more memory." for number in range(8)])
+    assert compiling.compile_plan(graph(), "tensorrt-rtx", False, None)
+    assert "Tactic 0 needs more memory" in caplog.messages[0]
+    assert caplog.messages[5:] == ["tensorrt-rtx, building. It gave 3 more warnings."]
+
+
+def test_a_warning_about_a_type_fails_the_build(monkeypatch):
+    warn_in_the_build(monkeypatch, ["Unsupported data type"])
+    with pytest.raises(DrypointError, match=r"would misread a type.*Unsupported data type"):
+        compiling.compile_plan(graph(), "tensorrt-rtx", False, None)
+
+
 def test_a_long_build_reports_its_longest_phase(monkeypatch, caplog):
     monkeypatch.setattr(progress, "REPORT_EVERY_S", 0.01)
     monkeypatch.setattr(progress, "log", logging.getLogger("progress"))

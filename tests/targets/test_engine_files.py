@@ -1,6 +1,7 @@
 """Manifests, and loading engines. Nothing is run: the runtime is a mock with the attributes of TensorRT-RTX's."""
 
 import json
+import logging
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import tensorrt_rtx as trt
 
 from drypoint import DrypointError, EdgeDetector
 from drypoint.backends.base import Settings
-from drypoint.backends.tensorrt import building, network
+from drypoint.backends.tensorrt import building, library, network
 from drypoint.backends.tensorrt.manifest import EngineMismatch, Manifest, read_manifest, write_engine
 from drypoint.graph.variant import Variant
 from drypoint.model.sources import Model, sha256
@@ -140,3 +141,22 @@ def test_an_engine_that_cannot_be_captured_is_not(engine):
     engine.create_execution_context().is_stream_capturable.return_value = False
     with pytest.raises(CudaError, match="cannot capture"):
         network.EngineNetwork(b"plan", PLAIN, PATH).capture(0, pytest.fail)
+
+
+def test_a_load_that_succeeds_shows_its_own_warnings_once(engine, monkeypatch, caplog):
+    def say(severity, message):
+        library.logger("tensorrt-rtx").log(getattr(trt.ILogger.Severity, severity), message)
+
+    def create_context(config):
+        say("WARNING", "Deadlocking is likely.")
+        say("WARNING", "Deadlocking is likely.")
+        say("INFO", "Loaded.")
+        running.enqueue(0, 0)  # As another camera's thread may.
+        return mock.DEFAULT
+
+    monkeypatch.setattr(library, "log", logging.getLogger("library"), raising=False)
+    running = network.EngineNetwork(b"plan", PLAIN, PATH)
+    say("WARNING", "From something else.")
+    engine.create_execution_context.side_effect = create_context
+    network.EngineNetwork(b"plan", PLAIN, PATH)
+    assert caplog.messages == ["tensorrt-rtx, loading f.engine. Warning: Deadlocking is likely."]

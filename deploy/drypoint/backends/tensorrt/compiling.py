@@ -25,6 +25,15 @@ def workspace_bytes(width: int, height: int) -> int:
 
 def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, architecture: int | None) -> bytes:
     """`architecture` is the SM version to build for: this GPU's, or with TensorRT-RTX any, or None for its default."""
+    with library.reporting(flavour, "building") as warnings:
+        plan = _compile(graph, flavour, with_plugin, architecture)
+        # A type that TensorRT cannot honour draws a mere warning, and the engine then misreads its tensors.
+        if doubts := [message for message in warnings if TYPE_WARNING.search(message)]:
+            raise DrypointError(f"{flavour} would misread a type in this graph: {doubts[0]}")
+    return plan
+
+
+def _compile(graph: bytes, flavour: library.Flavour, with_plugin: bool, architecture: int | None) -> bytes:
     trt = library.module(flavour)
     settings = load("polygraphy.config", library.EXTRAS[flavour])
     settings.USE_TENSORRT_RTX = flavour == "tensorrt-rtx"
@@ -57,9 +66,6 @@ def compile_plan(graph: bytes, flavour: library.Flavour, with_plugin: bool, arch
         raise DrypointError(f"{flavour} {trt.__version__} cannot build this graph: {cause}") from error
     if timings is not None:
         save(_timings_path(trt), timings)
-    # A type that TensorRT cannot honour draws a mere warning, and the engine then misreads its tensors.
-    if doubts := [message for message in library.messages if TYPE_WARNING.search(message)]:
-        raise DrypointError(f"{flavour} would misread a type in this graph: {doubts[0]}")
     return plan
 
 

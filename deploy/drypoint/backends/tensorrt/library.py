@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import logging
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
@@ -14,11 +15,16 @@ EXTRAS: dict[Flavour, str] = {"tensorrt": "tensorrt", "tensorrt-rtx": "rtx"}
 OLDEST = (10, 3)
 RTX_DEFAULT_OLDEST = 80
 """TensorRT-RTX's default engines run on this SM version and later. Including older cards would slow the others."""
+MOST_WARNINGS_SHOWN = 5
+
+log = logging.getLogger("drypoint")
 
 messages: list[str] = []
 """TensorRT's warnings and errors, newest last."""
 listeners: list[Callable[[str], None]] = []
 """Each is given every line of TensorRT's log."""
+_reports: dict[object, list[str]] = {}
+"""The warnings and errors so far of each build or load that is under way. Other threads clear `messages`."""
 
 
 def installed_flavour(have_gpu: bool) -> Flavour:
@@ -85,7 +91,8 @@ def logger(flavour: Flavour) -> Any:
                 listener(message)
             if int(severity) <= int(trt.ILogger.Severity.WARNING):
                 kind = "Warning" if int(severity) == int(trt.ILogger.Severity.WARNING) else "Error"
-                messages.append(f"{kind}: {' '.join(message.split())}")
+                for heard in (messages, *_reports.values()):
+                    heard.append(f"{kind}: {' '.join(message.split())}")
                 del messages[:-50]
 
     return Collector()
@@ -107,3 +114,20 @@ def starting(flavour: Flavour) -> Iterator[None]:
         raise BackendUnavailable(
             f"{flavour} does not start. If the driver is older than TensorRT's CUDA, update it. {last_words()}"
         ) from error
+
+
+@contextlib.contextmanager
+def reporting(flavour: Flavour, doing: str) -> Iterator[list[str]]:
+    """Gather TensorRT's warnings, and log them if the work succeeds. A failure gives its own reason."""
+    key = object()
+    heard: list[str] = []
+    _reports[key] = heard
+    try:
+        yield heard
+    finally:
+        del _reports[key]
+    distinct = list(dict.fromkeys(heard))
+    for message in distinct[:MOST_WARNINGS_SHOWN]:
+        log.warning("%s, %s. %s", flavour, doing, message)
+    if rest := distinct[MOST_WARNINGS_SHOWN:]:
+        log.warning("%s, %s. It gave %d more warnings.", flavour, doing, len(rest))

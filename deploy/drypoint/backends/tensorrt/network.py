@@ -44,16 +44,8 @@ class EngineNetwork:
         if manifest.head == "plugin":
             plugin.register(trt)
         self._rtx = manifest.flavour == "tensorrt-rtx"
-        with library.starting(manifest.flavour):
-            self._runtime = trt.Runtime(library.logger(manifest.flavour))
-        self._engine = self._runtime.deserialize_cuda_engine(content)
-        self._context: Any = None
-        if self._engine is not None and self._rtx:
-            self._compile_kernels(saved_path(f"{manifest.engine_sha256[:24]}-{gpu_key()}.kernels"))
-        elif self._engine is not None:
-            self._context = self._engine.create_execution_context()
-        if self._context is None:
-            raise manifest.mismatch(path, f"does not load ({library.last_words()})")
+        with library.reporting(manifest.flavour, f"loading {path.name}"):
+            self._load(trt, content, manifest, path)
         names = [self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)]
         self._takes_state = "state" in names
         self._arrays = {
@@ -66,6 +58,18 @@ class EngineNetwork:
         self.image, self._noise = self._arrays["image"], self._arrays.get("noise")
         # `thin` is for other programs: the pipeline finds its own lines, at the picture's size and any threshold.
         self.outputs = {name: array for name, array in self._arrays.items() if name not in {"noise", *BYTES}}
+
+    def _load(self, trt: Any, content: bytes, manifest: Manifest, path: Path) -> None:
+        with library.starting(manifest.flavour):
+            self._runtime = trt.Runtime(library.logger(manifest.flavour))
+        self._engine = self._runtime.deserialize_cuda_engine(content)
+        self._context: Any = None
+        if self._engine is not None and self._rtx:
+            self._compile_kernels(saved_path(f"{manifest.engine_sha256[:24]}-{gpu_key()}.kernels"))
+        elif self._engine is not None:
+            self._context = self._engine.create_execution_context()
+        if self._context is None:
+            raise manifest.mismatch(path, f"does not load ({library.last_words()})")
 
     def _compile_kernels(self, path: Path) -> None:
         """TensorRT-RTX compiles an engine's kernels as it makes the context, unless its runtime cache has them."""
