@@ -75,7 +75,10 @@ def register(trt: Any) -> Any:
     """Add the plugin to the registry of a `tensorrt` or `tensorrt_lean` module, once, and return its creator."""
     _check_round_trip(trt)
     creator = _make_creator(trt)
-    trt.get_plugin_registry().register_creator(creator, "")
+    registry = trt.get_plugin_registry()
+    # A registry also refuses a plugin that it already has.
+    if not registry.register_creator(creator, "") and registry.get_creator(NAME, VERSION, "") is None:
+        raise CudaError(f"TensorRT {trt.__version__} refused to register {NAME}. Use --head graph.")
     return creator
 
 

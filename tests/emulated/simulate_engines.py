@@ -17,8 +17,10 @@ from cuda.bindings import driver as cuda
 from drypoint import DrypointError, EdgeDetector, Look, stream
 from drypoint.backends import BACKENDS
 from drypoint.backends.tensorrt import building, library
-from drypoint.graph.editing import constants, set_constants
+from drypoint.graph.editing import constants, set_constants, with_size
+from drypoint.graph.head import with_head
 from drypoint.graph.running import session
+from drypoint.graph.variant import Variant
 from drypoint.media.demo import demo_frame
 from drypoint.model.sources import Model
 from drypoint_kernels import plugin
@@ -68,6 +70,27 @@ class Engine:
 
     def set_tensor_address(self, name, address):
         self.addresses[name] = address
+        return True
+
+
+class StateEngine(Engine):
+    """Takes `state` as the plugin head does, and holds addresses to the alignment that NvInferRuntime.h asks for."""
+
+    def __init__(self, plan):
+        graph = with_head(onnx.load_from_string(plan), Variant(sample=True))
+        super().__init__(with_size(graph, 160, 120).SerializeToString())
+        self.noise_shape = self.arrays.pop("noise").shape
+        self.arrays["state"] = np.zeros(4, np.int32)
+        self.inputs = ["image", "state"]
+
+    def run(self, inputs):
+        if "state" in inputs:
+            seed, frame = inputs.pop("state").view(np.uint64).tolist()
+            inputs["noise"] = gaussian_noise(self.noise_shape, seed, frame)
+        return super().run(inputs)
+
+    def set_tensor_address(self, name, address):
+        return address % 256 == 0 and super().set_tensor_address(name, address)
 
 
 @pytest.fixture(autouse=True)
@@ -97,6 +120,20 @@ def test_the_gpu_path_gives_the_cpu_paths_edges(options):
             )
             assert (actual.thin != expected.thin).sum() < 0.1 * expected.thin.sum()
         np.testing.assert_allclose(actual.explanation.strategy, expected.explanation.strategy, atol=0.02)
+
+
+def test_the_plugins_noise_state_is_aligned_and_follows_the_frames(trt, monkeypatch, cli):
+    trt.Runtime = lambda logger: SimpleNamespace(deserialize_cuda_engine=StateEngine)
+    monkeypatch.setattr(plugin, "register", lambda trt: None)
+    options = "--size", "160x120", "--precision", "fp32", "--head", "plugin", "--sample", "--backend", "tensorrt"
+    cli("build", "fast", "f.engine", *options)
+    with (
+        EdgeDetector("f.engine", sample=True, seed=5) as gpu,
+        EdgeDetector(backend="onnxruntime", sample=True, seed=5) as cpu,
+    ):
+        actual, expected = ([session(RGB).probability for _ in range(2)] for session in (gpu.session(), cpu.session()))
+    np.testing.assert_allclose(actual, expected, atol=1e-3)
+    assert np.abs(actual[0] - actual[1]).max() > 0.01
 
 
 def test_a_stream_draws_on_the_device_and_frees_its_slots_when_left_early():

@@ -51,6 +51,12 @@ def test_an_rtx_engine_can_join_a_cuda_graph_and_be_built_for_turing(settings):
     assert settings.targets == [trt.ComputeCapability.SM75]
 
 
+def test_a_target_that_the_builder_refuses_is_an_error(monkeypatch):
+    monkeypatch.setattr(trt.IBuilderConfig, "set_compute_capability", lambda *_: False)
+    with pytest.raises(DrypointError, match="refused to build for sm_75"):
+        compiling.compile_plan(graph(), "tensorrt-rtx", False, 75)
+
+
 def test_the_gpus_of_tensorrt_rtx_exclude_orin_and_the_h100():
     assert {75, 86, 89, 120} <= set(library.rtx_architectures())
     assert not {87, 90} & set(library.rtx_architectures())

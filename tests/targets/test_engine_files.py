@@ -160,3 +160,17 @@ def test_a_load_that_succeeds_shows_its_own_warnings_once(engine, monkeypatch, c
     engine.create_execution_context.side_effect = create_context
     network.EngineNetwork(b"plan", PLAIN, PATH)
     assert caplog.messages == ["tensorrt-rtx, loading f.engine. Warning: Deadlocking is likely."]
+
+
+def test_an_address_that_tensorrt_refuses_is_an_error(engine):
+    engine.create_execution_context().set_tensor_address.side_effect = lambda name, address: name != "probability"
+    with pytest.raises(CudaError, match="refused the address of probability"):
+        network.EngineNetwork(b"plan", PLAIN, PATH)
+
+
+def test_a_runtime_cache_that_is_refused_is_reported_and_not_saved(engine, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(network, "log", logging.getLogger("network"), raising=False)
+    engine.create_runtime_config().set_runtime_cache.return_value = False
+    network.EngineNetwork(b"plan", PLAIN, PATH)
+    assert "compiled at each start" in caplog.text
+    assert not list(tmp_path.rglob("*.kernels"))

@@ -60,6 +60,15 @@ def test_the_plugin_is_created_serialised_and_restored(monkeypatch):
     assert {field.name for field in creator.field_names} >= arrays.keys()
 
 
+def test_a_registry_that_refuses_the_plugin_is_an_error_unless_it_has_it(monkeypatch):
+    registry = mock.Mock(spec_set=trt.IPluginRegistry, **{"register_creator.return_value": False})
+    monkeypatch.setattr(trt, "get_plugin_registry", lambda: registry)
+    assert plugin.register.__wrapped__(trt).name == plugin.NAME
+    registry.get_creator.return_value = None
+    with pytest.raises(CudaError, match="refused to register"):
+        plugin.register.__wrapped__(trt)
+
+
 @pytest.fixture
 def config(monkeypatch, tmp_path, plug_in):
     """A builder whose parts have only the attributes of the real classes. Polygraphy's own calls are left out."""
@@ -93,6 +102,15 @@ def test_timings_pass_from_one_build_to_the_next_and_damaged_ones_are_replaced(c
     saved.write_bytes(b"damaged")
     compiling.compile_plan(b"", "tensorrt", False, 87)
     assert saved.read_bytes() == b"timed "
+
+
+def test_timings_that_the_builder_never_took_do_not_replace_the_saved_ones(config, tmp_path):
+    compiling.compile_plan(b"", "tensorrt", False, 87)
+    (saved,) = tmp_path.glob("*/*.timings")
+    saved.write_bytes(b"earlier")
+    config.set_timing_cache.return_value = False
+    assert compiling.compile_plan(b"", "tensorrt", False, 87) == b"plan"
+    assert saved.read_bytes() == b"earlier"
 
 
 def test_timings_are_kept_apart_for_each_number_of_multiprocessors(config, tmp_path, plug_in):

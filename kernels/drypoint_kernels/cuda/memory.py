@@ -84,8 +84,12 @@ def download(target: Pinned, source: DeviceArray, nbytes: int, stream: int) -> N
 
 
 def copy(target: DeviceArray, source: DeviceArray, stream: int) -> None:
-    """As many bytes as the target holds."""
-    call(cuda.cuMemcpyDtoDAsync, target.address, source.address, target.nbytes, stream)
+    copy_from(target, source.address, stream)
+
+
+def copy_from(target: DeviceArray, address: int, stream: int) -> None:
+    """As many bytes as the target holds, from elsewhere on the device."""
+    call(cuda.cuMemcpyDtoDAsync, target.address, address, target.nbytes, stream)
 
 
 Buffer = TypeVar("Buffer", bound=Any)

@@ -74,16 +74,20 @@ def _timings_path(trt: Any) -> Path:
 
 
 def _attach_timings(config: Any, saved: bytes) -> Any:
-    """The kernel timings of earlier builds, which are most of a build's work. The cache must outlive the build."""
-    timings = config.create_timing_cache(saved)
-    if timings is None or not config.set_timing_cache(timings, ignore_mismatch=False):
-        timings = config.create_timing_cache(b"")
-        config.set_timing_cache(timings, ignore_mismatch=False)
-    return timings
+    """The kernel timings of earlier builds, which are most of a build's work. The cache must outlive the build.
+
+    It is empty if TensorRT refuses those, and None if it refuses an empty one too.
+    """
+    for content in (saved, b""):
+        timings = config.create_timing_cache(content)
+        if timings is not None and config.set_timing_cache(timings, ignore_mismatch=False):
+            return timings
+    return None
 
 
 def _configure_rtx(trt: Any, config: Any, architecture: int | None) -> None:
     config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # An engine that allocates cannot join a CUDA graph.
     if architecture is not None:
         config.num_compute_capabilities = 1
-        config.set_compute_capability(getattr(trt.ComputeCapability, f"SM{architecture}"), 0)
+        if not config.set_compute_capability(getattr(trt.ComputeCapability, f"SM{architecture}"), 0):
+            raise DrypointError(f"TensorRT-RTX refused to build for sm_{architecture}: {library.last_words()}")

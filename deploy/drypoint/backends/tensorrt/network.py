@@ -1,6 +1,7 @@
 """An engine as the device pipeline's network."""
 
 import ctypes
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,15 +13,17 @@ import numpy as np
 from drypoint_kernels import CudaError, plugin
 from drypoint_kernels.cuda import driver
 from drypoint_kernels.cuda.launch import kernel
-from drypoint_kernels.cuda.memory import DeviceArray
+from drypoint_kernels.cuda.memory import DeviceArray, copy_from
 
 from ...support.gpu import gpu_key
 from . import library
 from .manifest import Manifest
 from .saved import read_saved, save, saved_path
 
-BYTES = ("image", "thin")
-"""The uint8 tensors. The others are float32."""
+TYPES = {"image": np.uint8, "thin": np.uint8, "state": np.int32}
+"""The other tensors are float32."""
+
+log = logging.getLogger("drypoint")
 
 
 class EngineNetwork:
@@ -47,17 +50,18 @@ class EngineNetwork:
         with library.reporting(manifest.flavour, f"loading {path.name}"):
             self._load(trt, content, manifest, path)
         names = [self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)]
-        self._takes_state = "state" in names
+        # Each has an allocation of its own, since TensorRT needs addresses that are multiples of 256.
         self._arrays = {
-            name: DeviceArray(tuple(self._engine.get_tensor_shape(name)), np.uint8 if name in BYTES else np.float32)
-            for name in names
-            if name != "state"
+            name: DeviceArray(tuple(self._engine.get_tensor_shape(name)), TYPES.get(name, np.float32)) for name in names
         }
         for name, array in self._arrays.items():
-            self._context.set_tensor_address(name, array.address)
-        self.image, self._noise = self._arrays["image"], self._arrays.get("noise")
+            if not self._context.set_tensor_address(name, array.address):
+                raise CudaError(f"TensorRT refused the address of {name} in {path.name}: {library.last_words()}")
+        self.image = self._arrays["image"]
+        self._noise = self._arrays.get("noise")
+        self._state = self._arrays.get("state")
         # `thin` is for other programs: the pipeline finds its own lines, at the picture's size and any threshold.
-        self.outputs = {name: array for name, array in self._arrays.items() if name not in {"noise", *BYTES}}
+        self.outputs = {name: array for name, array in self._arrays.items() if name not in {"noise", *TYPES}}
 
     def _load(self, trt: Any, content: bytes, manifest: Manifest, path: Path) -> None:
         with library.starting(manifest.flavour):
@@ -77,14 +81,16 @@ class EngineNetwork:
         self._kernels = self._config.create_runtime_cache()
         if saved := read_saved(path):
             self._kernels.deserialize(saved)
-        self._config.set_runtime_cache(self._kernels)
+        cached = self._config.set_runtime_cache(self._kernels)
+        if not cached:
+            log.warning("TensorRT-RTX refused its cache, so the engine's kernels are compiled at each start.")
         self._context = self._engine.create_execution_context(self._config)
-        if self._context is not None:
+        if cached and self._context is not None:
             save(path, self._kernels)
 
     def enqueue(self, stream: int, noise_state: int) -> None:
-        if self._takes_state:
-            self._context.set_tensor_address("state", noise_state)
+        if self._state:
+            copy_from(self._state, noise_state, stream)
         if self._noise:
             addresses = map(ctypes.c_uint64, (noise_state, self._noise.address))
             kernel("noise", "fill_noise")(stream, *addresses, ctypes.c_int(math.prod(self._noise.shape)))
