@@ -8,12 +8,14 @@ import pytest
 
 from drypoint import EdgeDetector
 from drypoint.backends.tensorrt import library
+from drypoint.backends.tensorrt.building import Plan
 from drypoint.bench.kernels import engine_cost
 from drypoint.graph.editing import constants, consumers, int8_kernels, nodes_of, producers, with_outputs
 from drypoint.graph.precision import to_7_bit_weights
 from drypoint.graph.running import session
 from drypoint.graph.targets import for_tensorrt
 from drypoint.media.demo import demo_frame
+from drypoint.model.exporting import export_graph
 from drypoint.model.sources import WEIGHTS, Model
 from drypoint.pipeline.geometry import Scaling
 from drypoint_calibration import cache, speed, tuning
@@ -66,13 +68,20 @@ def test_the_graph_is_explicit_symmetric_int8_as_tensorrt_wants(calibration):
     assert 0 < calibration.verdict.mean_error < 0.02
 
 
-@pytest.mark.parametrize("rtx", [False, True])
-def test_tensorrt_gets_int8_in_dense_layers_fp16_in_the_others_and_fp32_scales(calibration, rtx):
-    graph, inputs = for_tensorrt(calibration.graph, 160, 128, rtx), {"image": demo_frame(7, (160, 128))[None]}
+def test_both_tensorrts_and_an_export_get_the_same_layers_in_int8(calibration):
+    model = Model.from_graph("int8", calibration.graph)
+    standard, rtx = (Plan(model, flavour, (160, 128), "int8").graph() for flavour in ("tensorrt", "tensorrt-rtx"))
+    assert int8_kernels(standard) == int8_kernels(rtx) == int8_kernels(export_graph(model, None))
+    assert len(nodes_of(standard, "Cast")) <= 30
+
+
+def test_tensorrt_gets_int8_in_heavy_layers_fp16_in_the_others_and_fp32_scales(calibration):
+    graph = for_tensorrt(calibration.graph, 160, 128)
+    inputs = {"image": demo_frame(7, (160, 128))[None]}
     onnx.checker.check_model(graph, full_check=True)
     kernels, values = int8_kernels(graph), constants(graph)
-    assert len(kernels) >= (5 if rtx else 35)
-    assert all(shape[1] > 1 for shape in kernels.values())
+    assert len(kernels) >= 5
+    assert all(np.prod(shape[1:]) >= 512 for shape in kernels.values())
     assert {values[node.input[1]].dtype.name for node in convolutions(graph) if node.name not in kernels} == {"float16"}
     assert {values[node.input[1]].dtype.name for node in nodes_of(graph, "QuantizeLinear")} == {"float32"}
     actual, expected = (session(one).run(["probability"], inputs)[0] for one in (graph, Model("fast").graph))

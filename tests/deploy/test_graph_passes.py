@@ -22,7 +22,7 @@ FORMS = {
     "openvino": lambda graph, size: for_openvino(graph),
     "export": lambda graph, size: for_export(graph),
     "export, loaded again": lambda graph, size: for_openvino(for_export(graph)),
-    "tensorrt": lambda graph, size: for_tensorrt(graph, *size, rtx=True),
+    "tensorrt": lambda graph, size: for_tensorrt(graph, *size),
 }
 
 
@@ -51,7 +51,7 @@ def test_each_runtimes_form_gives_every_map_unchanged(fast, form, size):
 
 @pytest.mark.parametrize("half", [False, True])
 def test_tensorrt_meets_no_shape_arithmetic_padding_or_split(fast, half):
-    graph = for_tensorrt(to_fp16(fast) if half else fast, 75, 50, rtx=False)
+    graph = for_tensorrt(to_fp16(fast) if half else fast, 75, 50)
     assert not {node.op_type for node in graph.graph.node} & {"Shape", "Unsqueeze", "Reshape", "Pad", "Split"}
     readers = consumers(graph)
     assert "Slice" not in {one.op_type for node in nodes_of(graph, "Conv") for one in readers[node.output[0]]}

@@ -13,9 +13,9 @@ from .narrowing import drop_dead_channels, narrow_before_adding
 from .precision import to_fp16, without_int8
 from .shapes import fold_shapes
 
-RTX_LEAST_INT8_PRODUCTS = 512
-"""TensorRT-RTX writes an INT8 layer's sums as FP32 and reads them back in a second kernel. A layer with fewer products
-to a sum is too light for INT8 arithmetic to repay that."""
+LEAST_INT8_PRODUCTS = 512
+"""An INT8 layer among FP16 ones needs casts around it, and TensorRT-RTX also writes its sums as FP32 and reads them
+back. A layer with fewer products to a sum is too light for INT8 arithmetic to repay that."""
 
 
 def _is_ours(model: ModelProto) -> bool:
@@ -53,19 +53,19 @@ def for_openvino(model: ModelProto) -> ModelProto:
     return prune(model)
 
 
-def for_export(model: ModelProto, least_int8_products: int = 0) -> ModelProto:
+def for_export(model: ModelProto) -> ModelProto:
     """For programs that give the file to TensorRT themselves, at any size."""
     if not _is_ours(model):
         return model
     if read_info(model).precision == "int8":
-        model = _with_fp16_around_int8(model, least_int8_products)
+        model = _with_fp16_around_int8(model)
     model = streamlined(model)
     rewrites.convolve_each_map(model)
     return prune(model)
 
 
-def _with_fp16_around_int8(model: ModelProto, least_products: int) -> ModelProto:
-    """An INT8 graph as a GPU wants it: INT8 in the dense layers, and FP16 in the others.
+def _with_fp16_around_int8(model: ModelProto) -> ModelProto:
+    """An INT8 graph as a GPU wants it: INT8 in the heavy dense layers, and FP16 in the others.
 
     TensorRT-RTX pads the input of an INT8 depthwise layer with picture-sized constants, and on Orin such layers have
     failed to build before some activations.
@@ -73,17 +73,17 @@ def _with_fp16_around_int8(model: ModelProto, least_products: int) -> ModelProto
     if any(tensor.data_type == TensorProto.FLOAT16 for tensor in model.graph.initializer):
         return model
     shapes = int8_kernels(model)
-    layers = {name for name, shape in shapes.items() if shape[1] == 1 or math.prod(shape[1:]) < least_products}
+    layers = {name for name, shape in shapes.items() if shape[1] == 1 or math.prod(shape[1:]) < LEAST_INT8_PRODUCTS}
     if last := rewrites.split_convolution(model):
         layers.add(last.name)
     return to_fp16(without_int8(model, layers))
 
 
-def for_tensorrt(model: ModelProto, width: int, height: int, rtx: bool) -> ModelProto:
+def for_tensorrt(model: ModelProto, width: int, height: int) -> ModelProto:
     """For TensorRT or TensorRT-RTX, at one size."""
     if not _is_ours(model):
         return with_size(model, width, height)
-    model = for_export(model, RTX_LEAST_INT8_PRODUCTS if rtx else 0)
+    model = for_export(model)
     model = fold_shapes(with_size(model, width, height))
     rewrites.pad_by_gathering(model)
     return prune(model)

@@ -47,7 +47,7 @@ def _checked_on_average(graph: ModelProto, reference: Reference) -> ModelProto:
             f"{INT8_MEAN_ERROR_LIMIT:g}."
         )
     log.info(
-        "For TensorRT, the depthwise and last layers are now FP16. The graph is within %.1e of %s on average.",
+        "For TensorRT, the light and last layers are now FP16. The graph is within %.1e of %s on average.",
         error,
         reference.name,
     )

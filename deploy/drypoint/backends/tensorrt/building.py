@@ -49,7 +49,7 @@ class Plan:
 
     def graph(self) -> ModelProto:
         graph = with_head(in_precision(self.model, self.precision), self.variant)
-        return for_tensorrt(graph, *self.size, rtx=self.flavour == "tensorrt-rtx")
+        return for_tensorrt(graph, *self.size)
 
 
 def _architecture(plan: Plan) -> int | None:
