@@ -38,7 +38,7 @@ def add_lines(op: Builder, probability: str, threshold: float, to_name: str) -> 
 def _ridges(op: Builder, probability: str, threshold: float) -> tuple[str, str]:
     """Maps of 0 and 1: the pixels that top the blurred map across their ridge, and those that are high and sharp."""
     padded = op("Pad", probability, integers(0, 0, 4, 4, 0, 0, 4, 4), mode="edge")
-    smooth = op("Conv", padded, np.outer(BLUR, BLUR)[None, None])
+    smooth = op("Conv", padded, np.outer(BLUR, BLUR)[None, None], kernel_shape=[len(BLUR)] * 2)
 
     def at(dx: int, dy: int) -> str:
         ends = integers(*(step - 2 if step < 2 else _END for step in (dy, dx)))
@@ -83,7 +83,7 @@ def _keep(op: Builder, lines: str, stays: np.ndarray) -> str:
     """Each pixel's neighbours, as the bits of a byte, look up whether it stays."""
     bits = np.zeros((1, 1, 3, 3), np.float32)
     bits[0, 0, 1 + AROUND[:, 1], 1 + AROUND[:, 0]] = 2 ** np.arange(8)
-    code = op("Cast", op("Round", op("Conv", lines, bits, pads=[1] * 4)), to=TensorProto.INT32)
+    code = op("Cast", op("Round", op("Conv", lines, bits, kernel_shape=[3, 3], pads=[1] * 4)), to=TensorProto.INT32)
     return op("Mul", lines, op("Gather", stays.astype(np.float32), code))
 
 

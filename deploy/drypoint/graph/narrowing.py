@@ -66,5 +66,6 @@ def narrow_before_adding(model: ModelProto) -> None:
         matrix = b[:, :, 0, 0].astype(float)
         kernel, bias = (np.tensordot(matrix, one, 1).astype(a.dtype) for one in (a, a_bias))
         with replacing(model, narrowing) as op:
-            skip = op("Conv", total.input[1], b, b_bias)
-            op("Add", op("Conv", projection.input[0], kernel, bias), skip, to_name=narrowing.output[0])
+            skip = op("Conv", total.input[1], b, b_bias, kernel_shape=[1, 1])
+            branch = op("Conv", projection.input[0], kernel, bias, kernel_shape=[1, 1])
+            op("Add", branch, skip, to_name=narrowing.output[0])

@@ -47,6 +47,7 @@ def double_by_deconvolving(model: ModelProto) -> None:
                     "ConvTranspose",
                     padded,
                     kernel,
+                    kernel_shape=[len(taps)] * 2,
                     group=channels,
                     strides=[2, 2],
                     pads=[3] * 4,

@@ -1,6 +1,6 @@
 """A model's graph in the form that suits each runtime. All forms compute the same maps. Choose the head first.
 
-Another project's graph is left as it is, but for its size.
+Another project's graph is left as it is, but for its size and its kernels' stated shapes.
 """
 
 import math
@@ -9,6 +9,7 @@ from onnx import ModelProto, TensorProto
 
 from . import rewrites
 from .editing import int8_kernels, prune, read_info, with_size
+from .kernel_shapes import with_kernel_shapes
 from .narrowing import drop_dead_channels, narrow_before_adding
 from .precision import to_fp16, without_int8
 from .shapes import fold_shapes
@@ -24,6 +25,7 @@ def _is_ours(model: ModelProto) -> bool:
 
 def streamlined(model: ModelProto) -> ModelProto:
     """The rewrites that suit every runtime. Those that change weights must come before calibration."""
+    model = with_kernel_shapes(model)
     if not _is_ours(model):
         return model
     model = drop_dead_channels(model)
@@ -56,7 +58,7 @@ def for_openvino(model: ModelProto) -> ModelProto:
 def for_export(model: ModelProto) -> ModelProto:
     """For programs that give the file to TensorRT themselves, at any size."""
     if not _is_ours(model):
-        return model
+        return streamlined(model)
     if read_info(model).precision == "int8":
         model = _with_fp16_around_int8(model)
     model = streamlined(model)
@@ -81,9 +83,9 @@ def _with_fp16_around_int8(model: ModelProto) -> ModelProto:
 
 def for_tensorrt(model: ModelProto, width: int, height: int) -> ModelProto:
     """For TensorRT or TensorRT-RTX, at one size."""
+    model = with_size(for_export(model), width, height)
     if not _is_ours(model):
-        return with_size(model, width, height)
-    model = for_export(model)
-    model = fold_shapes(with_size(model, width, height))
+        return model
+    model = fold_shapes(model)
     rewrites.pad_by_gathering(model)
     return prune(model)
