@@ -71,7 +71,8 @@ def in_int8(model):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_shipped_models_engine_graph_is_well_typed_and_states_its_kernels(name, precision):
     model = in_int8(Model(name)) if precision == "int8" else Model(name)
-    assert_all_stated(Plan(model, "tensorrt", (96, 64), precision, Variant(lines=True)).graph())
+    variant = Variant(lines=True, sample=model.info.has_sigma)
+    assert_all_stated(Plan(model, "tensorrt", (96, 64), precision, variant).graph())
 
 
 def test_shipped_calibrated_and_exported_files_state_their_kernels():

@@ -41,7 +41,8 @@ def to_fp16(model: ModelProto) -> ModelProto:
         if node.op_type == "Conv" or after.intersection(node.input):
             after.update(floats.intersection(node.output))
     for node in reversed(graph.node):
-        if node.op_type == "Conv" or before.intersection(node.output):
+        # The head's lines have convolutions too, which must not draw sigma into FP16.
+        if (node.op_type == "Conv" and not node.name.startswith(HEAD)) or before.intersection(node.output):
             before.update(node.input, node.output)
     halves = {name for node in graph.node if not node.name.startswith(HEAD) for name in node.output} & after & before
     halves -= _within_int8_layers(model)
