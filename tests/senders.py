@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from clips import card
-from drypoint.media.frames import Capture
+from drypoint.media.capture import Capture
 from drypoint.media.sources.opening import open_source
 from drypoint.media.sources.reading import read
 

@@ -1,6 +1,8 @@
 """Back ends whose networks ignore the picture, and give a fixed terrain of ridges, gaps, forks and ripples."""
 
+import ctypes
 import weakref
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from drypoint_kernels.cuda.memory import DeviceArray
 from drypoint_kernels.ops.head import Rules, sigmoid
 
 RULES = Rules.from_array([[x1, x2, 0.25, 0.35, 8 * x2 - 4, 0.5, 6] for x2 in (0.9, 0.1) for x1 in (0.5, 0.1)])
+NAMES = ("uploads", "downloads", "graph_launches", "kernel_launches", "allocations", "device_bytes", "pinned_bytes")
 MODEL = {"family": "realtime", "uncertainty": True, "mixture": True}
 INFO = ModelInfo(0.5, RULES, recipe={"model": MODEL})
 
@@ -88,3 +91,16 @@ def detector_on(backend, monkeypatch, tiling=None, **options):
 
 def points_of(edges):
     return [(line.points.tolist(), line.closed, line.probability, line.uncertainty) for line in edges.lines]
+
+
+def counts():
+    """Of the calls to the stand-in for the driver."""
+    find = ctypes.CDLL("libcuda.so.1").emulated_counts
+    find.restype = ctypes.POINTER(ctypes.c_longlong * len(NAMES))
+    return Counter(dict(zip(NAMES, find().contents, strict=True)))
+
+
+def cost(work):
+    before = counts()
+    work()
+    return dict(counts() - before)

@@ -13,7 +13,7 @@ from drypoint.errors import DrypointError
 from drypoint.graph.editing import prune, with_recent_opset, write_info
 from drypoint.graph.targets import streamlined
 from drypoint.labels import LabelOptions
-from drypoint.media.frames import Capture
+from drypoint.media.capture import Capture
 from drypoint.model.sources import Model
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.files import write_bytes, write_json

@@ -12,7 +12,7 @@ import numpy as np
 from drypoint.errors import DrypointError
 from drypoint.labels import LabelOptions, Sample, find_dataset, hold_out, is_dataset, open_dataset
 from drypoint.labels.holding import VALIDATION_SHARE
-from drypoint.media.frames import Capture
+from drypoint.media.capture import Capture
 from drypoint.media.sources import reading
 from drypoint.media.sources.opening import locate_source, open_source
 from drypoint.media.sources.stills import Pictures

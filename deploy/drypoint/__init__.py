@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from .drawing.looks import Look
     from .edges import Edges, Line
     from .graph.conventions import Conventions
-    from .media.frames import Capture
+    from .media.capture import Capture
+    from .media.yuv import Nv12
     from .session import Session
     from .streaming.stream import stream
 
@@ -27,19 +28,21 @@ __all__ = [
     "Edges",
     "Line",
     "Look",
+    "Nv12",
     "Session",
     "stream",
 ]
 __version__ = "0.2.0"
 
 _MODULES = {
-    "Capture": "media.frames",
+    "Capture": "media.capture",
     "Conventions": "graph.conventions",
     "EdgeDetector": "detector",
     "Edges": "edges",
     "Line": "edges",
     "Session": "session",
     "Look": "drawing.looks",
+    "Nv12": "media.yuv",
     "stream": "streaming.stream",
 }
 

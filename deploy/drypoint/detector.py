@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from drypoint_kernels.ops.resize import Region, Size
 
@@ -13,15 +12,15 @@ from .backends import BackendName, Precision, open_backend
 from .backends.base import Backend, DeviceBackend, HostBackend, Settings
 from .drawing.looks import VIEWS, Look, View
 from .edges import Edges
-from .errors import DrypointError
+from .errors import DrypointError, SettingError
 from .graph.conventions import Conventions
 from .graph.variant import HeadKind, Variant
 from .model.sources import Model
 from .pipeline.base import Pipeline
 from .pipeline.geometry import Geometry, Scaling, arrange
 from .pipeline.host import HostPipeline
-from .session import Session, checked_length, checked_threshold
-from .support.sizes import FULL, parse_size
+from .session import Finding, Session
+from .support.sizes import FULL, parse_size, region_text
 
 log = logging.getLogger("drypoint")
 
@@ -61,14 +60,13 @@ class EdgeDetector:
         conventions: Conventions = Conventions(),
     ) -> None:
         if not 0 <= seed < 2**64:
-            raise DrypointError(f"A seed is from 0 to 2**64 - 1, not {seed}.")
+            raise SettingError(f"A seed is from 0 to 2**64 - 1, not {seed}.", "seed")
         self.size = None if size is None or size == FULL else parse_size(size)
-        self.min_length = checked_length(min_length)
+        self.finding = Finding(threshold=threshold, min_length=min_length)
         self.model = model if isinstance(model, Model) else Model(model, conventions)
         variant = Variant(detail=detail, sample=sample, explain=True, kind=head)
         opened = open_backend(backend, self.model, Settings(precision, variant, threads))
         self.backend, self.precision, self.device, self.info = opened.name, opened.precision, opened.device, opened.info
-        self.threshold = self.info.threshold if threshold is None else threshold
         self.pipeline = _pipeline_for(opened, sample, seed)
         max_pixels = self.info.max_pixels if size is None else 0
         self._scaling = Scaling(self.size, max_pixels, opened.fixed_size, self.pipeline.tiling)
@@ -78,11 +76,11 @@ class EdgeDetector:
 
     @property
     def threshold(self) -> float:
-        return self._threshold
+        return self._stills.threshold
 
     @threshold.setter
     def threshold(self, value: float) -> None:
-        self._threshold = checked_threshold(value)
+        self.finding = replace(self.finding, threshold=value)
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -121,17 +119,20 @@ class EdgeDetector:
         self, *, steady: bool = True, region: str | Sequence[int] | None = None, min_length: float | None = None
     ) -> Session:
         """One video. `steady` holds its lines still against noise. `region` is the (x, y, width, height) to run."""
-        return Session(self, steady, region, min_length)
+        return Session(self, Finding(region=region_text(region), min_length=min_length), steady)
 
     def __call__(self, picture: Any, *, explain: bool = False, on_device: bool = False) -> Edges:
-        """Detect on uint8 RGB (H, W, 3), as a NumPy or CUDA array; or on a PIL image or a picture's path.
+        """Detect on a uint8 RGB (H, W, 3) NumPy or CUDA array, `Nv12`, an av.VideoFrame, a PIL image or a path.
 
         `on_device` leaves the maps on the GPU. `explain` adds the rule firing and strategy maps.
         """
         return self._stills(picture, explain=explain, on_device=on_device)
 
-    def draw(self, picture: Any, look: Look = Look()) -> np.ndarray:
-        """Detect, and return the view as uint8: grey for `edges` and plain `thin`, RGBA on transparency, else RGB."""
+    def draw(self, picture: Any, look: Look = Look()) -> Any:
+        """Detect, and return the view as uint8: grey for `edges` and plain `thin`, RGBA on transparency, else RGB.
+
+        `Nv12` or an av.VideoFrame gets its own kind back, in place of RGB.
+        """
         return self._stills.draw(picture, look)
 
     def close(self) -> None:

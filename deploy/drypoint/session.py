@@ -3,24 +3,51 @@
 import itertools
 import math
 import threading
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from drypoint_kernels.ops.lines import MIN_LENGTH
-from drypoint_kernels.ops.resize import Region, Size, size_of
+from drypoint_kernels.ops.resize import Region, Size
 
 from .drawing.looks import Look, treat
 from .edges import Edges
-from .errors import DrypointError
+from .errors import DrypointError, SettingError, blaming
 from .graph.metadata import ModelInfo
-from .media.picture_files import MAX_PIXELS, check_size
-from .media.pictures import as_rgb
-from .pipeline.base import Pending, Pipeline, Task, Wanted
+from .media.picture_files import MAX_PIXELS
+from .media.pictures import as_picture, as_rgb, is_video_frame
+from .media.yuv import Yuv, is_on_device, on_host, size_of
+from .pipeline.base import Pending, Pipeline, Result, Task, Wanted
 from .pipeline.geometry import Geometry
 from .support.sizes import parse_region
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Which lines are found."""
+
+    threshold: float | None = None
+    """The probability at which a line is drawn. By default, the model's own."""
+    region: str | None = None
+    """X,Y,WIDTH,HEIGHT of the one part to run. Results keep the whole frame's coordinates."""
+    min_length: float | None = None
+    """Leave out connected pieces of fewer pixels. By default, 16 of the network's."""
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 < self.threshold <= 1:
+            raise SettingError(
+                f"The threshold is a probability above 0 and up to 1, not {self.threshold}.", "threshold"
+            )
+        if self.min_length is not None and not 0 <= self.min_length <= MAX_PIXELS:
+            raise SettingError(
+                f"The least length is a number of pixels from 0 to {MAX_PIXELS:,}, not {self.min_length}.", "min_length"
+            )
+        if self.region is not None:
+            with blaming("region"):
+                parse_region(self.region)
 
 
 class Owner(Protocol):
@@ -28,11 +55,8 @@ class Owner(Protocol):
 
     info: ModelInfo
     device: str
-    min_length: float | None
+    finding: Finding
     pipeline: Pipeline
-
-    @property
-    def threshold(self) -> float: ...
 
     def arrange(self, picture: Size, region: Region | None) -> Geometry: ...
 
@@ -41,49 +65,36 @@ class Owner(Protocol):
     def check_explains(self) -> None: ...
 
 
-def checked_threshold(value: float) -> float:
-    if not 0 < value <= 1:
-        raise DrypointError(f"The threshold is a probability above 0 and up to 1, not {value}.")
-    return float(value)
-
-
-def checked_length(value: float | None) -> float | None:
-    if value is not None and not 0 <= value <= MAX_PIXELS:
-        raise DrypointError(f"The least length is a number of pixels from 0 to {MAX_PIXELS:,}, not {value}.")
-    return value
-
-
 class Session:
     """The frames of one video, in order. Make one with `EdgeDetector.session`.
 
     Any thread may call it, and any number of sessions share a detector, taking turns on its network.
     """
 
-    def __init__(
-        self, detector: Owner, steady: bool, region: str | Sequence[int] | None, min_length: float | None = None
-    ) -> None:
-        self._detector, self._region = detector, None if region is None else parse_region(region)
-        self._min_length = checked_length(min_length)
+    def __init__(self, detector: Owner, finding: Finding, steady: bool) -> None:
+        self._detector = detector
+        self.finding = finding
+        """What it leaves unset is the detector's."""
         self._history = detector.pipeline.history() if steady else None
-        self._threshold: float | None = None
-        self._numbers, self._closed = itertools.count(), False
+        self._numbers = itertools.count()
+        self._closed = False
         # With no history to keep in order, threads can prepare their frames side by side.
         self._lock: AbstractContextManager[Any] = threading.Lock() if steady else nullcontext()
 
     @property
     def threshold(self) -> float:
         """The detector's, until it is set."""
-        return self._detector.threshold if self._threshold is None else self._threshold
+        return float(self.finding.threshold or self._detector.finding.threshold or self._detector.info.threshold)
 
     @threshold.setter
     def threshold(self, value: float) -> None:
-        self._threshold = checked_threshold(value)
+        self.finding = replace(self.finding, threshold=value)
 
     def __call__(self, picture: Any, *, explain: bool = False, on_device: bool = False) -> Edges:
         """The next frame's edges. The arguments are those of calling an `EdgeDetector`."""
         return self.start(picture, explain=explain, on_device=on_device).result().edges
 
-    def draw(self, picture: Any, look: Look = Look()) -> np.ndarray:
+    def draw(self, picture: Any, look: Look = Look()) -> Any:
         """The next frame's view, as `EdgeDetector.draw` gives it."""
         return self.start(picture, look, maps=False).result().picture
 
@@ -96,49 +107,45 @@ class Session:
         lines: bool = False,
         explain: bool = False,
         on_device: bool = False,
+        rgb: bool = False,
     ) -> Pending:
         """Begin the next frame. Its `result()` has `edges` and, given a look, `picture`.
 
         `maps=False` spares a GPU the download of `edges`, or with `lines=True` of all but `edges.lines`. A CUDA array
-        is read in place, so leave it unchanged until the result is ready.
+        is read in place, so leave it unchanged until the result is ready. `rgb=True` draws in RGB on a YUV picture too.
         """
         if look:
             self._detector.check_look(look)
         if explain:
             self._detector.check_explains()
         view = treat(look, self._detector.info.sigma_range) if look else None
-        picture, size = self._accept(picture, on_device)
-        wanted = Wanted(view, maps, maps or lines, explain, on_device)
+        accepted = as_picture(picture)
+        if self._detector.device == "cpu" and is_video_frame(picture):
+            accepted = on_host(accepted)
+        if self._detector.device == "cpu" and (on_device or is_on_device(accepted)):
+            raise DrypointError("CUDA arrays need a GPU back end, and this detector runs on the CPU.")
+        keeps_kind = view is not None and view.channels == 3 and not rgb
+        nv12 = accepted.colours if keeps_kind and isinstance(accepted, Yuv) else None
+        wanted = Wanted(view, maps, maps or lines, explain, on_device, nv12)
         with self._lock:
-            return self._detector.pipeline.start(picture, self._task(size, wanted), self._history)
+            pending = self._detector.pipeline.start(accepted, self._task(size_of(accepted), wanted), self._history)
+        if keeps_kind and is_video_frame(picture) and not on_device:
+            return Pending(partial(_in_video_frame, pending, picture))
+        return pending
 
     def time_stages(self, rgb: np.ndarray, look: Look = Look()) -> dict[str, float]:
         """Draw one frame with nothing else in flight, and give the milliseconds of each stage and the `total`."""
         wanted = Wanted(treat(look, self._detector.info.sigma_range), False, False, False, False)
-        rgb, size = self._accept(rgb, on_device=False)
+        rgb = as_rgb(rgb)
         with self._lock:
-            return self._detector.pipeline.time_stages(rgb, self._task(size, wanted), self._history)
-
-    def _accept(self, picture: Any, on_device: bool) -> tuple[Any, Size]:
-        interface = getattr(picture, "__cuda_array_interface__", None)
-        if self._detector.device == "cpu" and (interface or on_device):
-            raise DrypointError("CUDA arrays need a GPU back end, and this detector runs on the CPU.")
-        if interface is None:
-            rgb = as_rgb(picture)
-            return rgb, size_of(rgb)
-        shape = tuple(interface["shape"])
-        if interface["typestr"][1:] != "u1" or shape[2:] != (3,):
-            raise DrypointError(
-                f"Expected uint8 RGB of shape (H, W, 3), got a CUDA array of {interface['typestr']} and shape {shape}."
-            )
-        check_size(shape[1], shape[0], "The picture")
-        return picture, (shape[1], shape[0])
+            return self._detector.pipeline.time_stages(rgb, self._task(size_of(rgb), wanted), self._history)
 
     def _task(self, size: Size, wanted: Wanted) -> Task:
         if self._closed:
             raise DrypointError("This session is closed.")
-        geometry = self._detector.arrange(size, self._region)
-        length = self._detector.min_length if self._min_length is None else self._min_length
+        finding = self.finding
+        geometry = self._detector.arrange(size, None if finding.region is None else parse_region(finding.region))
+        length = self._detector.finding.min_length if finding.min_length is None else finding.min_length
         scaled_length = MIN_LENGTH
         if length is not None:
             # A line needs two points.
@@ -155,3 +162,10 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _in_video_frame(pending: Pending, given: Any) -> Result:
+    from .media.video_frames import to_video_frame_like
+
+    result = pending.result()
+    return Result(result.edges, lambda: to_video_frame_like(result.picture, given))

@@ -1,8 +1,6 @@
 """A frame's calls to the driver, which only the stand-in can count. test_on_emulator.py starts this file."""
 
-import ctypes
 import gc
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,23 +9,11 @@ from drypoint import Look
 from drypoint.bench import calls
 from drypoint.drawing.looks import VIEWS
 from drypoint.pipeline.geometry import Tiling
+from drypoint_kernels.cuda import driver
 from drypoint_kernels.cuda.memory import DeviceArray
-from stand_ins import DeviceTerrain, detector_on
+from stand_ins import DeviceTerrain, cost, counts, detector_on
 
-NAMES = ("uploads", "downloads", "graph_launches", "kernel_launches", "allocations", "device_bytes", "pinned_bytes")
 ONE_OF_EACH = {"uploads": 1, "graph_launches": 1, "downloads": 1}
-
-
-def counts():
-    find = ctypes.CDLL("libcuda.so.1").emulated_counts
-    find.restype = ctypes.POINTER(ctypes.c_longlong * len(NAMES))
-    return Counter(dict(zip(NAMES, find().contents, strict=True)))
-
-
-def cost(work):
-    before = counts()
-    work()
-    return dict(counts() - before)
 
 
 def test_every_view_of_a_4k_frame_is_one_upload_one_launch_and_one_download(monkeypatch):
@@ -37,6 +23,22 @@ def test_every_view_of_a_4k_frame_is_one_upload_one_launch_and_one_download(monk
     for view in VIEWS:
         assert cost(lambda view=view: session.draw(rgb, Look(view))) == ONE_OF_EACH
     assert len(backend.networks) == 1
+
+
+def test_a_thread_sleeps_while_it_waits_for_its_frame(monkeypatch):
+    waits = []
+    create, wait = driver.cuda.cuEventCreate, driver.Event.wait
+    flags = {}
+
+    def noting_flags(flag):
+        status, handle = create(flag)
+        flags[int(handle)] = flag
+        return status, handle
+
+    monkeypatch.setattr(driver.cuda, "cuEventCreate", noting_flags)
+    monkeypatch.setattr(driver.Event, "wait", lambda event: (waits.append(flags[int(event.handle)]), wait(event))[1])
+    detector_on(DeviceTerrain(), monkeypatch)(np.zeros((30, 40, 3), np.uint8))
+    assert waits == [driver.cuda.CUevent_flags.CU_EVENT_BLOCKING_SYNC.value]
 
 
 def test_tiles_share_one_network_and_one_graph(monkeypatch):

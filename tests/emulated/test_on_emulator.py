@@ -37,7 +37,12 @@ def run_on_emulator(folder, files, sanitise):
 
 def test_kernels_and_pipeline_pass_their_gpu_tests_under_address_sanitizer(tmp_path):
     assert (
-        run_on_emulator(tmp_path, ["tests/gpu/test_head_kernel.py", "tests/gpu/test_pipeline.py"], sanitise=True) > 50
+        run_on_emulator(
+            tmp_path,
+            ["tests/gpu/test_head_kernel.py", "tests/gpu/test_pipeline.py", "tests/gpu/test_nv12.py"],
+            sanitise=True,
+        )
+        > 50
     )
 
 
@@ -45,7 +50,10 @@ def test_engine_handling_passes_with_a_simulated_tensorrt(tmp_path):
     assert (
         run_on_emulator(
             tmp_path,
-            [HERE / name for name in ("simulate_engines.py", "count_calls.py", "shuffle_threads.py")],
+            [
+                HERE / name
+                for name in ("simulate_engines.py", "count_calls.py", "stream_video.py", "shuffle_threads.py")
+            ],
             sanitise=False,
         )
         > 10

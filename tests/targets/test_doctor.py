@@ -22,7 +22,8 @@ def rows(printed):
 @pytest.mark.skipif(gpu.has_gpu(), reason="this machine has a GPU")
 def test_doctor_runs_the_cpu_back_ends_and_gives_remedies_for_the_rest(cli, without_torch):
     found = rows(cli("doctor"))
-    assert [found[name][0] for name in ("openvino", "onnxruntime", "H.264 encoders")] == ["ok"] * 3
+    assert [found[name][0] for name in ("openvino", "onnxruntime", "H.264 encoder", "H.264 decoder")] == ["ok"] * 4
+    assert found["H.264 decoder"][1].strip() == "software (not nvdec: there is no NVIDIA driver)"
     assert found["tensorrt"][0] == "absent"
     assert "nvidia-smi" in found["NVIDIA driver"][1]
     assert "'.[train]'" in found["torch"][1]
@@ -30,12 +31,12 @@ def test_doctor_runs_the_cpu_back_ends_and_gives_remedies_for_the_rest(cli, with
 
 def test_doctor_names_an_old_driver_and_goes_on_past_a_crash(plug_in, without_torch, monkeypatch):
     plug_in(cuda="12.6")
-    monkeypatch.setattr(doctor, "encoder_opens", lambda *_: {}["broken"])
+    monkeypatch.setattr(doctor, "Encoder", lambda *_: {}["broken"])
     found = {finding.subject: finding for finding in doctor.examine()}
     assert found["NVIDIA driver"].status == "FAILED"
     assert "Update the driver to 580" in found["NVIDIA driver"].detail
     assert "tensorrt-cu12" in found["NVIDIA driver"].detail
-    assert found["H.264 encoders"] == ("H.264 encoders", "FAILED", "KeyError: 'broken'")
+    assert found["H.264 encoder"] == ("H.264 encoder", "FAILED", "KeyError: 'broken'")
     assert found["onnxruntime"].status == "ok"
 
 

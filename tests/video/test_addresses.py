@@ -25,11 +25,11 @@ def assert_plays(name, count=12, **options):
     """It is live, its cards come in order, and nothing is reported that did not happen."""
     source, frames = take(name, count, **options)
     skipped = [(number(later) - number(earlier) - 1) % 50 for earlier, later in itertools.pairwise(frames)]
-    assert source.info.live
+    assert source.live
     assert len(frames) == count
     assert max(skipped[1:]) < 30
     assert source.dropped <= count // 3  # None on an idle machine.
-    assert source.reconnections == 0
+    assert source.status.recoveries == 0
     return frames
 
 
@@ -74,7 +74,7 @@ def test_a_file_on_a_server_with_no_ranges_is_read_once(tmp_path, kind, stated):
     data = FILES[kind](tmp_path)
     with serving(lambda _: data if stated else ("application/octet-stream", [data])) as server:
         source, frames = take(f"{server}/video", 200)
-    assert not source.info.live
+    assert not source.live
     assert len(frames) == 120
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from clips import card
 from drypoint import Capture
+from drypoint.media.frames import Wants
 from drypoint.media.sources.clock import Clock
 from drypoint.media.sources.opening import open_source
 from drypoint.media.sources.reading import read
@@ -66,7 +67,7 @@ def test_time_always_runs_forward():
 def test_joined_recordings_keep_their_length_and_their_sound(tmp_path, second_start_s):
     path = tmp_path / "joined.ts"
     path.write_bytes(segment(0, 30, 100, sound=True) + segment(30, 30, second_start_s, sound=True))
-    frames = take(path, sound=True)[1]
+    frames = take(path, wants=Wants(sound=True))[1]
     sounds = [sound for frame in frames for sound in frame.sounds]
     beeps = [float(sound.time_s) for sound in sounds if np.abs(sound.samples.to_ndarray()).max() > 10000]
     assert [number(frame) for frame in frames] == [index % 50 for index in range(60)]
@@ -99,7 +100,7 @@ def write_slides(path, slides_s, sound_s, tracks=1):
 def test_long_sound_comes_whole_in_short_pieces_and_flat_memory(tmp_path, slides_s):
     path, heard_s, longest_s, shown = write_slides(tmp_path / "talk.mkv", slides_s, 1200), 0, 0, {}
     tracemalloc.start()
-    with closing(open_source(path, sound=True)) as source:
+    with closing(open_source(path, wants=Wants(sound=True))) as source:
         for frame in read(source, Capture(), threading.Event()):
             shown.setdefault(number(frame), frame.time_s)
             length_s = Fraction(sum(sound.samples.samples for sound in frame.sounds), 8000)
@@ -115,5 +116,5 @@ def test_long_sound_comes_whole_in_short_pieces_and_flat_memory(tmp_path, slides
 
 def test_a_sound_track_that_is_left_out_is_named(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("drypoint"), "propagate", True)
-    take(write_slides(tmp_path / "two.mkv", [0, 1], 2, tracks=2), sound=True)
+    take(write_slides(tmp_path / "two.mkv", [0, 1], 2, tracks=2), wants=Wants(sound=True))
     assert "Left out: track 2 (fra)" in caplog.text

@@ -97,7 +97,7 @@ def noisy(index):
 def test_only_the_numbered_frames_of_one_scene_are_continuous(tmp_path, names, make, continuous):
     for index in range(5):
         save(tmp_path / names.format(97 + index), make(index))
-    assert open_source(tmp_path).info.continuous == continuous
+    assert open_source(tmp_path).continuous == continuous
 
 
 def test_a_folder_of_numbered_frames_is_steadied(tmp_path):
@@ -123,7 +123,7 @@ def test_a_program_may_refill_one_buffer():
 
 
 def test_supplied_frames_may_be_grey_pil_images_or_cuda_arrays():
-    on_device = SimpleNamespace(__cuda_array_interface__={})
+    on_device = SimpleNamespace(__cuda_array_interface__={"shape": (64, 96, 3), "typestr": "|u1"})
     frames = take([card(1)[..., 0], Image.fromarray(card(2)), on_device], capture=Capture(rate=10))[1]
     assert [number(frame) for frame in frames[:2]] == [1, 2]
     assert frames[2].rgb is on_device

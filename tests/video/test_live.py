@@ -17,11 +17,13 @@ import pytest
 
 from clips import card, free_port, read_clip, request, running, state, steady, wait_for, write_clip
 from drypoint import Capture, DrypointError
+from drypoint.media import gstreamer
 from drypoint.media.frames import Frame, Source
-from drypoint.media.sources import cameras, inputs, reading
+from drypoint.media.sources import cameras, inputs, pipelines
 from drypoint.media.sources.opening import open_source
 from drypoint.media.sources.reading import read
 from drypoint.streaming.statistics import Statistics
+from drypoint.support import workers
 from senders import jpeg, serving, take
 
 
@@ -79,21 +81,20 @@ def test_a_slow_consumer_gets_the_newest_frame_and_drops_count_once_it_has_start
 
 
 def test_a_camera_is_connecting_then_live_then_lost_then_back(monkeypatch):
-    monkeypatch.setattr(reading, "RETRY_S", 0.3)
+    monkeypatch.setattr(workers, "FIRST_PAUSE_S", 0.3)
     source, stop, taken = Ticker(), threading.Event(), []
     taker = threading.Thread(target=lambda: taken.extend(read(source, Capture(), stop)))
     taker.start()
     try:
         for order, now, cause, reconnections in (
-            ("No cable.", "connecting", "No cable.", 0),
-            (None, "live", "No cable.", 0),
-            ("It hung up.", "lost", "It hung up.", 0),
-            (None, "live", "It hung up.", 1),
+            ("No cable.", "starting", "No cable.", 0),
+            (None, "working", "No cable.", 0),
+            ("It hung up.", "failing", "It hung up.", 0),
+            (None, "working", "It hung up.", 1),
         ):
-            before = source.status
             source.orders.put(order)
-            wait_for(lambda before=before: source.status != before)
-            assert (source.status.state, source.status.cause, source.reconnections) == (now, cause, reconnections)
+            wait_for(lambda expected=(now, cause): (source.status.state, source.status.cause) == expected)
+            assert source.status.recoveries == reconnections
         wait_for(lambda: len(taken) == 2)
     finally:
         stop.set()
@@ -112,7 +113,7 @@ def test_a_missing_camera_can_be_waited_for_but_a_wrong_name_cannot():
 
 HOLDER = """
 import sys, threading
-from drypoint.media.frames import Capture
+from drypoint.media.capture import Capture
 from drypoint.media.sources.opening import open_source
 from drypoint.media.sources.reading import read
 held = read(open_source(sys.argv[1]), Capture(), threading.Event())
@@ -208,9 +209,10 @@ def test_a_refusal_names_the_cause_but_not_the_password(cli, rtsp):
 
 
 def test_no_camera_no_gstreamer_and_no_display_each_give_a_remedy(cli, monkeypatch):
-    monkeypatch.setattr(cameras, "has_gstreamer", lambda: False)
+    monkeypatch.setattr(gstreamer, "LIBRARIES", ("libnonesuch.so",))
+    gstreamer.library.cache_clear()
     assert "no camera at /dev/video99" in cli("stream", "99", "--headless", fails=True)
-    assert "pip uninstall opencv-python" in cli("stream", "csi://0", "--headless", fails=True)
+    assert "apt install gstreamer" in cli("stream", "csi://0", "--headless", fails=True)
     assert "--serve PORT" in cli("stream", write_clip("in.mp4", steady(2)), fails=True)
     monkeypatch.setenv("DISPLAY", ":4711")
     assert "does not answer" in cli("stream", "in.mp4", fails=True)
@@ -219,11 +221,11 @@ def test_no_camera_no_gstreamer_and_no_display_each_give_a_remedy(cli, monkeypat
 def test_a_node_that_gives_no_frames_is_called_busy(tmp_path):
     Path(node := tmp_path / "video0").touch()
     with pytest.raises(DrypointError, match=r"busy.*fuser"):
-        cameras.Camera("0", str(node), Capture()).connect()
+        cameras.UsbCamera("0", str(node), Capture()).connect()
 
 
 def test_the_csi_pipeline_carries_the_capture_settings():
-    pipeline = cameras.csi_pipeline(1, Capture(1920, 1080, 29.97))
+    pipeline = pipelines.csi_pipeline(1, Capture(1920, 1080, 29.97))
     assert "sensor-id=1" in pipeline
     assert "width=1920,height=1080,framerate=2997/100" in pipeline
 

@@ -10,8 +10,8 @@ import pytest
 
 from browser import chromium
 from clips import card, free_port, request, running, state, steady, wait_for, write_clip
+from drypoint.settings import PageSettings
 from drypoint.streaming.access import Access
-from drypoint.streaming.plan import PagePlan
 from drypoint.streaming.statistics import Statistics
 from sites import MjpegCamera, running_site, states
 
@@ -124,7 +124,7 @@ def test_a_token_guards_every_address_and_a_browser_needs_it_once(browser):
     ],
 )
 def test_beyond_loopback_a_token_is_needed_by_default(address, public, admitted):
-    access = Access(PagePlan(port=80, host=address, public=public), address, 80)
+    access = Access(PageSettings(serve=80, serve_host=address, serve_public=public), address, 80)
     assert access.admits(Message(), None) == admitted
     assert access.admits(Message(), access.made_token)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from drypoint import DrypointError
-from drypoint.media.sources import cameras
 from drypoint.media.sources.opening import open_source
 from drypoint.support.redaction import redact, safe_name
 from senders import jpeg, serving
@@ -77,7 +76,8 @@ def test_a_report_and_an_error_hold_no_secret(cli):
     assert json.loads(Path("s.json").read_text())["source"] == f"{server}/***"
 
 
-def test_an_error_names_only_a_pipelines_elements(cli, monkeypatch):
-    monkeypatch.setattr(cameras, "has_gstreamer", lambda: False)
-    message = cli("stream", "srtsrc passphrase=SECRET ! decodebin", "--model", "sobel", "--headless", fails=True)
-    assert "srtsrc *** ! decodebin needs GStreamer" in message
+@pytest.mark.parametrize("pipeline", ["nonesuch key=SECRET ! decodebin", "filesrc location=SECRET ! decodebin"])
+def test_an_error_names_only_a_pipelines_elements(cli, pipeline):
+    message = cli("stream", pipeline, "--model", "sobel", "--headless", fails=True)
+    assert f"{pipeline.split()[0]} *** ! decodebin" in message
+    assert "SECRET" not in message

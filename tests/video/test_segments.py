@@ -3,6 +3,8 @@ import json
 import os
 import resource
 import shutil
+import threading
+import time
 from contextlib import closing, contextmanager
 from datetime import datetime
 from fractions import Fraction
@@ -15,16 +17,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clips import card, read_clip, steady, write_clip
-from drypoint.media.frames import Frame, StreamInfo
-from drypoint.media.sinks import resuming, rotation
+from drypoint import Capture
+from drypoint.media.frames import Frame
+from drypoint.media.sinks import fanout, feed
 from drypoint.media.sinks.base import Shot
+from drypoint.media.sinks.opening import Opener
 from drypoint.media.sinks.outputs import parse_output
-from drypoint.media.sinks.recording import Recording
-from drypoint.media.sinks.resuming import Resuming
-from drypoint.media.sinks.rotation import Rotation
+from drypoint.media.sinks.storage import Storage
+from drypoint.media.sources.opening import open_source
+from drypoint.support import workers
 
 PLAIN = ("--model", "sobel", "--opacity", "0", "--headless")
-INFO = StreamInfo("test", Fraction(10))
 
 
 @pytest.fixture(autouse=True)
@@ -43,25 +46,35 @@ def clock(monkeypatch):
         def now(cls):
             return cls.time
 
-    monkeypatch.setattr(rotation, "datetime", Clock)
+    monkeypatch.setattr(fanout, "datetime", Clock)
     return Clock
 
 
 def shot(index, time_s=None, noisy=False):
     picture = np.random.default_rng(index).integers(0, 256, (64, 96, 3), np.uint8) if noisy else card(index)
     frame = Frame(picture, Fraction(index, 10) if time_s is None else time_s, Fraction(1, 10))
-    return Shot(frame, index, picture, {"width": 96, "height": 64, "lines": []})
+    row = {"index": index, "time_s": float(frame.time_s), "width": 96, "height": 64, "lines": []}
+    return Shot(frame, index, picture, lambda: json.dumps(row, separators=(",", ":")).encode())
+
+
+def outputs(names, segment_s, keep_bytes=None):
+    storage = Storage(segment=segment_s, keep=keep_bytes and f"{keep_bytes}B")
+    opener = Opener(source=open_source("demo", Capture(rate=10)), storage=storage, stop=threading.Event(), paced=True)
+    return opener.open([parse_output(name, bool(segment_s)) for name in names])
+
+
+def write(opened, one):
+    """Returns once every output has it."""
+    done = threading.Event()
+    opened.write(one, done.set)
+    assert done.wait(30)
 
 
 def record(names, indices, segment_s=1, keep_bytes=None, noisy=False, after_each=lambda: None):
-    shared = Rotation(segment_s, keep_bytes)
-    sinks = [Recording(parse_output(name, segmented=True), INFO, shared) for name in names]
-    for index in indices:
-        for sink in sinks:
-            sink.write(shot(index, noisy=noisy))
-        after_each()
-    for sink in sinks:
-        sink.close()
+    with closing(outputs(names, segment_s, keep_bytes)) as opened:
+        for index in indices:
+            write(opened, shot(index, noisy=noisy))
+            after_each()
 
 
 def files(pattern):
@@ -105,7 +118,7 @@ def test_sound_runs_on_across_the_cuts(cli):
 @given(st.lists(st.integers(1, 4000), min_size=1, max_size=30), st.sampled_from([0.1, 1, 2.5]))
 def test_at_any_frame_times_each_row_is_in_one_segment_and_none_is_too_long(steps_ms, segment_s):
     shutil.rmtree("rows", ignore_errors=True)
-    with closing(Recording(parse_output("rows/a.jsonl", True), INFO, Rotation(segment_s))) as sink:
+    with closing(outputs(["rows/a.jsonl"], segment_s)) as sink:
         for index, time_ms in enumerate(np.cumsum(steps_ms).tolist()):
             sink.write(shot(index, Fraction(time_ms, 1000)))
     segments = [[json.loads(row) for row in path.read_text().splitlines()] for path in files("rows/*.jsonl")]
@@ -177,8 +190,8 @@ def test_keep_removes_earlier_runs_in_the_order_made_and_nothing_else(clock, mon
 
 
 def test_a_killed_runs_segment_and_a_torn_list_do_not_stop_keep():
-    killed = Recording(parse_output("a.jsonl", True), INFO, Rotation(1))
-    killed.write(shot(0))
+    killed = outputs(["a.jsonl"], 1)
+    write(killed, shot(0))
     with files(".drypoint-*")[0].open("ab") as ledger:
         ledger.write(b'\n{"name": "a_0')
     record(["a.jsonl"], range(20), keep_bytes=700)
@@ -200,21 +213,20 @@ def files_limited_to(size):
 @pytest.mark.parametrize(("name", "limit"), [("a.mp4", 70_000), ("a.mkv", 70_000), ("a.jsonl", 1000), ("a.mp4", 100)])
 @pytest.mark.parametrize("segment_s", [None, 60])
 def test_a_full_disk_pauses_a_recording_until_there_is_room(monkeypatch, name, limit, segment_s):
-    monkeypatch.setattr(resuming, "RETRY_S", 0)
-    monkeypatch.setattr(resuming, "SETTLED_S", 0)
-    monkeypatch.setattr(resuming.log, "disabled", True)
-    sink = Recording(parse_output(name, bool(segment_s)), INFO, Rotation(segment_s))
-    feed = Resuming(sink)
-    with monkeypatch.context() as full, files_limited_to(limit):
-        full.setattr(resuming, "free_bytes", lambda folder: 0)
-        for index in range(40):
-            feed.write(shot(index, noisy=True))
-    assert os.strerror(errno.EFBIG) in sink.problem
-    for index in range(40, 50):
-        feed.write(shot(index))
-    feed.close()
+    monkeypatch.setattr(workers, "FIRST_PAUSE_S", 0)
+    monkeypatch.setattr(workers.log, "disabled", True)
+    with closing(outputs([name], segment_s)) as opened:
+        (output,) = opened.feeds
+        with monkeypatch.context() as full, files_limited_to(limit):
+            full.setattr(feed, "free_bytes", lambda folder: 0)
+            for index in range(39):
+                write(opened, shot(index, noisy=True))
+        assert os.strerror(errno.EFBIG) in output.status.problem
+        time.sleep(3 * workers.POLL_S)
+        for index in range(39, 50):  # A video goes on from its next key frame, which is the 40th.
+            write(opened, shot(index))
     counts = [len(indices_in(path) if name == "a.jsonl" else read_clip(path)[0]) for path in files("a*")]
-    assert sink.problem == ""
-    assert counts[-1] == 10
+    assert output.status.problem == ""
+    assert counts[-1] == (11 if name == "a.jsonl" else 10)
     assert min(counts) > 0
-    assert (sink.written, sink.missed) == (sum(counts), 50 - sum(counts))
+    assert (output.sink.written, output.missed) == (sum(counts), 50 - sum(counts))

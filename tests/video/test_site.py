@@ -10,8 +10,8 @@ import av
 import pytest
 
 from clips import card, free_port, read_clip, request, state, steady, wait_for, write_clip
-from drypoint.cli.cameras import CameraOptions
-from drypoint.cli.options import Detection, Finding
+from drypoint.session import Finding
+from drypoint.settings import CameraSettings, Detection, Run
 from drypoint.streaming import health as health_module
 from drypoint.streaming import stream, watchdog
 from drypoint.streaming.health import health_of
@@ -120,6 +120,11 @@ def in_background(site):
         runner.join()
 
 
+def settings_for(name, camera, **more):
+    source = f"http://{camera.host}/"
+    return CameraSettings(name=name, source=source, detection=Detection(model="sobel"), run=Run(headless=True), **more)
+
+
 def frames_in(segments):
     with contextlib.suppress(av.FFmpegError):  # The newest may not have been started yet.
         return sum(len(read_clip(path)[0]) for path in segments)
@@ -175,10 +180,9 @@ def test_a_site_outlasts_cameras_that_are_missing_or_die_and_says_which(tmp_path
 
 def test_a_camera_whose_frames_cannot_be_run_says_why_and_recovers_at_another_size(monkeypatch):
     monkeypatch.setattr(stream, "RETRY_S", 0.05)
-    options = CameraOptions(detection=Detection(model="sobel"), finding=Finding(region="100,0,50,50"))
     with MjpegCamera() as gate:
-        plan = options.plan("a", f"http://{gate.host}/", [], False)
-        with Site([plan], patient=True) as site, in_background(site):
+        camera = settings_for("a", gate, finding=Finding(region="100,0,50,50"))
+        with Site([camera], patient=True) as site, in_background(site):
             failed = wait_for(lambda: (found := health_of(site.cameras[0])).state == "failed" and found)
             assert "region" in failed.cause
             gate.picture, gate.alive = card(0, (192, 64)), False
@@ -190,7 +194,6 @@ def test_a_camera_whose_frames_cannot_be_run_says_why_and_recovers_at_another_si
 def test_the_watchdog_is_fed_through_a_lost_camera_but_not_through_a_stall(tmp_path, monkeypatch):
     monkeypatch.setattr(watchdog, "BEAT_S", 0.05)
     monkeypatch.setenv("NOTIFY_SOCKET", f"@{tmp_path}")
-    options = CameraOptions(detection=Detection(model="sobel"))
     with (
         MjpegCamera() as gate,
         MjpegCamera(alive=False) as yard,
@@ -198,8 +201,7 @@ def test_the_watchdog_is_fed_through_a_lost_camera_but_not_through_a_stall(tmp_p
     ):
         systemd.bind(f"\0{tmp_path}")
         systemd.settimeout(30)
-        plans = [options.plan(name, f"http://{camera.host}/", [], False) for name, camera in (("a", gate), ("b", yard))]
-        with Site(plans, patient=True) as site:
+        with Site([settings_for("a", gate), settings_for("b", yard)], patient=True) as site:
             hang = threading.Lock()
             announce = site.cameras[0]._announce
 

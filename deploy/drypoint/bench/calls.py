@@ -2,7 +2,6 @@
 
 import itertools
 import statistics
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from drypoint_kernels.ops.resize import Size
 from ..detector import EdgeDetector
 from ..drawing.looks import Look
 from ..media.demo import demo_frame
-from ..support.threads import in_thread
+from ..support.workers import ahead
 
 NETWORK, DEVICE = "The network alone", "The device's own part: upload, graph, download"
 DRAWING, TRACING = "Finding and drawing lines alone", "Tracing alone"
@@ -91,7 +90,7 @@ def overlapped_fps(detector: EdgeDetector, frames: Sequence[np.ndarray], count: 
     def play(_: int) -> None:
         with detector.session() as session:
             started = (session.start(frames[index % len(frames)], Look(), maps=False) for index in range(count))
-            for pending in in_thread(started, threading.Event(), "bench"):
+            for pending in ahead("bench", started):
                 pending.result()
 
     detector.draw(frames[0])

@@ -15,19 +15,19 @@ from drypoint_kernels.ops.resize import Size
 
 from ..backends import BackendName, Precision
 from ..detector import EdgeDetector
-from ..drawing.looks import Look
 from ..errors import DrypointError, load
 from ..graph.conventions import Conventions
 from ..graph.variant import HeadKind
 from ..labels import Sample
+from ..media.capture import Capture
 from ..media.demo import demo_frame
-from ..media.frames import Capture, Frame, Source
+from ..media.frames import Frame, Source
 from ..media.sources.opening import open_source
 from ..model.sources import Model
+from ..settings import CameraSettings
 from ..streaming.controls import Controls
 from ..streaming.statistics import Statistics
-from ..streaming.stream import Stream
-from ..streaming.work import Work
+from ..streaming.stream import Needs, Stream
 from ..support.cores import cores
 from ..support.sizes import FULL
 from ..system.machine import watts
@@ -106,10 +106,11 @@ class Contestant:
     def rate(self, seconds: float, decode: bool) -> float | None:
         """Frames a second through the stream's overlapped stages, from memory or from the source."""
         capture = Capture(*self._entry.size, loop=-1)
-        controls, statistics = Controls(self._detector, Look()), Statistics()
+        settings = CameraSettings(capture=capture)
+        statistics = Statistics()
         until = time.perf_counter() + seconds
         with closing(open_source(self._entry.source, capture) if decode else _Repeat(self._frames)) as source:
-            for frame in Stream(source, controls, Work(capture=capture, maps=False)):
+            for frame in Stream(source, Controls(self._detector, settings), settings, Needs()):
                 statistics.add(frame.source.arrived, time.perf_counter())
                 if time.perf_counter() > until and statistics.frames > 5:
                     break

@@ -1,7 +1,7 @@
 """drypoint predict and drypoint explain"""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drypoint_kernels.ops.resize import size_of
@@ -9,9 +9,10 @@ from drypoint_kernels.ops.resize import size_of
 from ..detector import EdgeDetector
 from ..drawing.looks import View
 from ..drawing.rules import narrate
+from ..drawing.vectors import Tracing
 from ..errors import DrypointError
 from ..media.pictures import read_picture, write_picture
-from ..model.sources import Model
+from ..session import Finding, Session
 from ..stills.choosing import backend_for
 from ..stills.explaining import explain_picture, parse_pixel
 from ..stills.predicting import Writer, predict_all
@@ -19,7 +20,18 @@ from ..stills.targets import Format, pair_up
 from ..support.cores import onnxruntime_starts
 from ..support.files import check_outputs, claim, write_json
 from ..support.problems import refuse
-from .options import Detection, Finding, Lines
+from .options import FLAT, DetectionOptions, FindingOptions, LookOptions, TracingOptions
+
+
+@FLAT
+@dataclass(frozen=True, kw_only=True)
+class StillLook(LookOptions):
+    view: View | None = None  # type: ignore[assignment]
+    """What to draw. By default edges, the probability before lines are found; or with --background, the lines."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "view", self.view or ("thin" if self.background else "edges"))
+        super().__post_init__()
 
 
 def predict(
@@ -27,10 +39,10 @@ def predict(
     output: Path,
     /,
     *,
-    detection: Detection = Detection(),
-    finding: Finding = Finding(),
-    view: View | None = None,
-    lines: Lines = Lines(),
+    detection: DetectionOptions = DetectionOptions(),
+    finding: FindingOptions = Finding(),
+    look: StillLook = StillLook(),
+    tracing: TracingOptions = Tracing(),
     format: Format | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -39,23 +51,20 @@ def predict(
     Args:
         input: A picture, a folder or a quoted glob.
         output: A picture, a .svg or .json file for the lines, or a folder that gets a file for each input.
-        view: What to draw. By default edges, the probability before lines are found; or with --background, the lines.
         format: Of the files in an output folder. By default, png.
         overwrite: Replace pictures that exist.
     """
-    look, single = lines.look(view or ("thin" if lines.background else "edges")), os.path.isfile(input)
-    finding.check()
+    single = os.path.isfile(input)
     targets = pair_up(input, output, format)
     files = list(targets.values())
-    writer = Writer(files[0].suffix, look, lines.simplify, sync=single)
+    writer = Writer(files[0].suffix, look, tracing.simplify, sync=single)
     with claim(files[0] if single else output):
         check_outputs(files, [*targets, Path(detection.model)], must_be_new=[] if overwrite else files)
         if detection.backend == "auto":
-            model = Model(detection.model, detection.foreign)
-            detection = replace(detection, backend=backend_for(model, detection.precision, targets))
+            detection = replace(detection, backend=backend_for(detection.find_model(), detection.precision, targets))
         with detection.open(input) as detector:
             detector.check_look(look)
-            problems = predict_all(finding.session(detector, steady=False), targets, writer, detector.info.sigma_range)
+            problems = predict_all(Session(detector, finding, steady=False), targets, writer, detector.info.sigma_range)
     if single and problems:
         raise DrypointError(problems[0])
     done = files[0] if single else f"{len(files) - len(problems)} of {len(files)} pictures to {output}"

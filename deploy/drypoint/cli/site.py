@@ -21,9 +21,8 @@ def run(site: Path, /) -> None:
     if path.is_file() and not is_channel(path):
         os.chdir(path.parent)
     try:
-        page, plans, report = settings.page(), settings.cameras(), settings.report()
         with settings.naming_keys():
-            running = Site(plans, page, patient=True, report=report, inputs=[path])
+            running = Site(settings.cameras(), settings.page(), patient=True, report=settings.report(), inputs=[path])
         with running:
             watch(running, named=True)
     finally:

@@ -1,87 +1,28 @@
-"""Reading a site's TOML file. Its keys go through the parser of `stream`'s options, so the two cannot differ."""
+"""Reading a site's TOML file."""
 
 import contextlib
 import difflib
 import functools
 import os
 import re
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Any
 from urllib.parse import quote
 
-from cyclopts import App, CycloptsError, Parameter
+import msgspec
 
-from ..errors import DrypointError
-from ..model.sources import Model
-from ..streaming.plan import CameraPlan, PagePlan, SettingError
+from ..errors import DrypointError, SettingError, blaming, in_site_file
+from ..settings import CameraSettings, PageSettings, Run
 from ..streaming.window import no_display
-from .cameras import CameraOptions, PageOptions
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-T = TypeVar("T")
-Table = dict[str, Any]
+from .site_keys import Table, fill, keys_of
 
 MAX_BYTES = 1_000_000
 VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
-
-
-class _Parser(Generic[T]):
-    """Makes one of the command line's groups of options from a table."""
-
-    def __init__(self, group: type[T]) -> None:
-        def take(*, options: Any = group()) -> Any:
-            return options
-
-        take.__annotations__["options"] = group
-        self._app = App(
-            default_command=take,
-            default_parameter=Parameter(negative=()),
-            result_action="return_value",
-            help_flags=[],
-            version_flags=[],
-        )
-        self.hints = {
-            name[2:].replace("-", "_"): argument.hint
-            for argument in self._app.assemble_argument_collection()
-            for name in argument.names
-            if name.startswith("--")
-        }
-
-    def __call__(self, table: Table) -> T:
-        tokens = [token for key, value in table.items() for token in self._tokens(key, value)]
-        try:
-            return self._app(tokens, exit_on_error=False, print_error=False)
-        except CycloptsError as error:
-            raise DrypointError(str(error)) from None
-
-    def _tokens(self, key: str, value: Any) -> list[str]:
-        option, hint = f"--{key.replace('_', '-')}", self.hints[key]
-        if get_origin(hint) is not tuple:
-            return [f"{option}={self._text(key, value)}"]
-        count = len(get_args(hint))
-        if not isinstance(value, list) or len(value) != count:
-            raise DrypointError(f"It is a list of {count} values.")
-        return [option, *map(str, value)]
-
-    def _text(self, key: str, value: Any) -> str:
-        kinds = {self.hints[key], *get_args(self.hints[key])}
-        if (bool in kinds) != isinstance(value, bool):
-            raise DrypointError(
-                "It must be true or false." if bool in kinds else "It takes a value, not true or false."
-            )
-        if int in kinds and isinstance(value, float):
-            raise DrypointError(f"It must be a whole number, not {value}.")
-        if isinstance(value, list) and value and all(type(item) is int for item in value):
-            return ("x" if key == "size" else ",").join(map(str, value))
-        if not isinstance(value, str | int | float):
-            raise DrypointError("It takes one value: a number, or text in quotes.")
-        return str(value)
+PAGE_KEYS = keys_of(PageSettings)
+CAMERA_KEYS = keys_of(CameraSettings) - {"name", "output_names"} | {"outputs"}
+SPELLINGS = {"color": "colour"}
 
 
 class SiteFile:
@@ -89,12 +30,10 @@ class SiteFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._camera_options, self._page_options = _Parser(CameraOptions), _Parser(PageOptions)
         self._secrets: set[str] = set()
         top = self._load()
         cameras = top.pop("cameras", None)
-        camera_keys = {"source", "outputs", *self._camera_options.hints}
-        self._top = self._tidy(None, top, {*camera_keys, *self._page_options.hints, "cameras"})
+        self._top = self._tidy(None, top, {*CAMERA_KEYS, *PAGE_KEYS, "cameras"})
         if not isinstance(cameras, dict) or not cameras:
             raise self._mistake(None, "cameras", "Give each camera a table, such as [cameras.gate], with its source.")
         self._cameras: dict[str, Table] = {}
@@ -102,7 +41,7 @@ class SiteFile:
             if not isinstance(table, dict) or not name or not name.isprintable():
                 raise self._mistake(None, f"cameras.{name}", "A camera is a table with a name, such as [cameras.gate].")
             self._cameras[name] = {}
-            self._cameras[name] = self._tidy(name, table, camera_keys)
+            self._cameras[name] = self._tidy(name, table, CAMERA_KEYS)
 
     def _load(self) -> Table:
         with self._path.open("rb") as file:
@@ -110,17 +49,17 @@ class SiteFile:
         if len(content) > MAX_BYTES:
             raise DrypointError(f"{self._path} is over the limit of {MAX_BYTES:,} bytes for a site file.")
         try:
-            return tomllib.loads(content.decode("utf-8-sig"))
+            return msgspec.toml.decode(content.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise DrypointError(f"{self._path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
+        except msgspec.DecodeError as error:
             raise DrypointError(f"{self._path} is not valid TOML: {error}.") from None
 
     def _tidy(self, camera: str | None, table: Table, known: set[str]) -> Table:
         """The table with its keys checked and its variables filled in."""
         tidied: Table = {}
         for written, value in table.items():
-            key = written.replace("-", "_")
+            key = SPELLINGS.get(written, written.replace("-", "_"))
             where = written if camera is None else f"cameras.{camera}.{written}"
             if key in tidied:
                 raise self._mistake(None, where, "It is given twice.")
@@ -133,7 +72,7 @@ class SiteFile:
         return tidied
 
     def _advice(self, key: str, known: set[str]) -> str:
-        if key in self._page_options.hints:
+        if key in PAGE_KEYS:
             return "A site has one page, so this key goes at the top of the file, above the first table."
         if close := difflib.get_close_matches(key, known, 1):
             return f"There is no such key. Did you mean {close[0]}?"
@@ -169,77 +108,50 @@ class SiteFile:
         for secret in self._secrets:
             if len(secret) > 3:
                 message = message.replace(secret, "***")
-        message = message.replace("add --overwrite", "set overwrite = true")
-        message = re.sub(r"(?<![\w-])--([a-z][a-z-]*)", self._as_key, message)
         return DrypointError(f"{self._path}: {key}: {message}")
-
-    def _as_key(self, option: re.Match[str]) -> str:
-        key = option[1].replace("-", "_")
-        return key if key in self._camera_options.hints or key in self._page_options.hints else option[0]
 
     @contextlib.contextmanager
     def naming_keys(self) -> Iterator[None]:
-        """Give the key of a mistake that is found only as the site opens."""
+        """Read the settings and open the site inside this, so that each mistake is told in the file's own terms."""
+        token = in_site_file.set(True)
         try:
             yield
         except SettingError as error:
             raise self._mistake(error.camera, error.key, str(error)) from None
+        finally:
+            in_site_file.reset(token)
 
-    def _build(self, camera: str | None, table: Table, make: Callable[[Table], T], otherwise: str) -> T:
-        """`make(table)`. A failure is laid at the first key that it needs, or that brings it about alone."""
-        try:
-            return make(table)
-        except DrypointError as error:
-            message = str(error)
-
-        def fails_alike(keys: set[str]) -> bool:
-            try:
-                make({key: value for key, value in table.items() if key in keys})
-            except DrypointError as error:
-                return str(error) == message
-            return False
-
-        suspects = []
-        if not fails_alike(set()):
-            suspects = [key for key in table if fails_alike({key})]
-            suspects += [key for key in reversed(table) if not fails_alike(table.keys() - {key})]
-        raise self._mistake(camera, suspects[0] if suspects else otherwise, message)
-
-    def page(self) -> PagePlan | None:
-        table = {key: value for key, value in self._top.items() if key in self._page_options.hints}
-        return self._build(None, table, lambda some: self._page_options(some).plan(), "serve")
+    def page(self) -> PageSettings:
+        return fill(PageSettings, self._top)
 
     def report(self) -> Path | None:
         """At the top of the file, `json` is for all the cameras together."""
-        table = {key: value for key, value in self._top.items() if key == "json"}
-        return self._build(None, table, self._camera_options, "json").json
+        return fill(Run, {key: value for key, value in self._top.items() if key == "json"}).json
 
-    def cameras(self) -> list[CameraPlan]:
-        defaults = {key: value for key, value in self._top.items() if key not in {*self._page_options.hints, "json"}}
-        has_display = functools.cache(lambda: not no_display())
-        return [self._camera(name, defaults | table, has_display) for name, table in self._cameras.items()]
-
-    def _camera(self, name: str, table: Table, has_display: Callable[[], bool]) -> CameraPlan:
-        source, outputs = table.pop("source", None), table.pop("outputs", [])
-        if type(source) not in {str, int} or source == "":
-            raise self._mistake(name, "source", 'Each camera needs one, such as source = "rtsp://camera/main".')
-        if isinstance(outputs, str):
-            outputs = [outputs]
-        if not isinstance(outputs, list) or not all(isinstance(output, str) for output in outputs):
-            raise self._mistake(name, "outputs", 'It is a list of names in quotes, such as ["gate/%F-%H%M%S.mp4"].')
-
-        def make(some: Table) -> CameraPlan:
-            options = self._camera_options(some)
-            plan = options.plan(name, str(source), outputs, has_display=not options.headless and has_display())
-            _require_footage(options)
-            return plan
-
-        return self._build(name, table, make, "outputs")
+    def cameras(self) -> list[CameraSettings]:
+        defaults = {key: value for key, value in self._top.items() if key != "json"}
+        lacks_display = functools.cache(no_display)
+        cameras = []
+        for name, table in self._cameras.items():
+            with blaming("outputs", name):
+                camera = _camera(name, defaults | table)
+            if not camera.run.headless and lacks_display():
+                camera = replace(camera, run=replace(camera.run, headless=True))
+            cameras.append(camera)
+        return cameras
 
 
-def _require_footage(options: CameraOptions) -> None:
-    if options.detection.precision != "int8" or options.data:
-        return
-    model = Model(options.detection.model, options.detection.foreign)
-    if model.path is not None and not model.is_engine and model.info.precision == "fp32":
-        raise DrypointError("INT8 needs footage to calibrate on, since a camera may be away at the start. Set --data.")
+def _camera(name: str, table: Table) -> CameraSettings:
+    source = table.get("source")
+    if type(source) not in {str, int} or source == "":
+        raise SettingError('Each camera needs one, such as source = "rtsp://camera/main".', "source")
+    outputs = table.get("outputs", [])
+    if isinstance(outputs, str):
+        outputs = [outputs]
+    if not isinstance(outputs, list) or not all(isinstance(output, str) for output in outputs):
+        raise SettingError('It is a list of names in quotes, such as ["gate/%F-%H%M%S.mp4"].', "outputs")
+    camera = fill(CameraSettings, table, name=name, output_names=tuple(outputs))
+    if camera.calibrates_on_source:
+        message = "INT8 needs footage to calibrate on, since a camera may be away at the start. Set data."
+        raise SettingError(message, "precision")
+    return camera

@@ -27,9 +27,9 @@ def watch(site: Site, named: bool) -> None:
             if camera.statistics.frames or named:
                 print(_label(camera, named) + _summary(closing_record(camera)))
     for camera in site.cameras:
-        for sink in camera.sinks:
-            if sink.written:
-                print(f"Wrote {sink.name}, less {sink.missed} frames" if sink.missed else f"Wrote {sink.name}")
+        for feed in camera.feeds:
+            if feed.sink.written:
+                print(f"Wrote {feed.sink.name}" + (f", less {feed.missed} frames" if feed.missed else ""))
 
 
 def _label(camera: Camera, named: bool) -> str:
@@ -73,4 +73,5 @@ def _summary(report: dict[str, Any]) -> str:
     latency = ", ".join(f"{name} {value:.1f}" for name, value in report["latency_ms"].items())
     pace = " (held to the source's own rate for viewing)" if report["paced"] else ""
     runtime = f"{report['backend']} in {report['precision']}"
-    return f"{text}, {report['fps']:.1f} FPS end to end{pace} on {runtime}. Latency in ms: {latency}."
+    codecs = "".join(f" {role.capitalize()}: {report[role]}." for role in ("decoder", "encoder") if report[role])
+    return f"{text}, {report['fps']:.1f} FPS end to end{pace} on {runtime}. Latency in ms: {latency}.{codecs}"

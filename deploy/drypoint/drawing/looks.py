@@ -11,7 +11,7 @@ from PIL import ImageColor
 
 from drypoint_kernels.ops.draw import MAX_LINE_WIDTH, Pen, Style
 
-from ..errors import DrypointError
+from ..errors import DrypointError, SettingError, blaming
 
 View = Literal["overlay", "edges", "thin", "uncertainty", "rules", "strategy"]
 VIEWS: tuple[View, ...] = get_args(View)
@@ -23,33 +23,31 @@ HEAT = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO)[.
 
 @dataclass(frozen=True)
 class Look:
-    """How edges are shown.
-
-    Attributes:
-        view: What to draw.
-        colour: The lines' colour: a name or #rrggbb, or `uncertainty` for green (agreed) to red (disputed). By default
-            it is green on the picture, white on a dark background and black on any other.
-        opacity: The lines' opacity, from 0 to 1.
-        line_width: The lines' width in pixels, from 1 to 9.
-        background: A colour or `transparent`, for `overlay` and `thin` to draw the lines on.
-    """
+    """How edges are shown."""
 
     view: View = "overlay"
+    """What to show."""
     colour: str | None = None
+    """A name or #rrggbb, or 'uncertainty' for green (agreed) to red (disputed). By default it suits the background."""
     opacity: float = 1.0
-    line_width: float = 1
+    """From 0 to 1."""
+    line_width: float = 1.0
+    """In pixels, from 1 to 9."""
     background: str | None = None
+    """Draw the lines on this in place of the picture: a colour such as black or white, or 'transparent'."""
 
     def __post_init__(self) -> None:
         if self.view not in VIEWS:
-            raise DrypointError(f"There is no view '{self.view}'. Use one of: {', '.join(VIEWS)}.")
+            raise SettingError(f"There is no view '{self.view}'. Use one of: {', '.join(VIEWS)}.", "view")
         if not 0 <= self.opacity <= 1:
-            raise DrypointError(f"Opacity is from 0 to 1, not {self.opacity}.")
+            raise SettingError(f"Opacity is from 0 to 1, not {self.opacity}.", "opacity")
         if not 1 <= self.line_width <= MAX_LINE_WIDTH:
-            raise DrypointError(f"The line width is from 1 to {MAX_LINE_WIDTH} pixels, not {self.line_width}.")
-        for colour, special in ((self.colour, "uncertainty"), (self.background, "transparent")):
-            if colour not in {None, special}:
-                _parse_colour(colour, special)
+            message = f"The line width is from 1 to {MAX_LINE_WIDTH} pixels, not {self.line_width}."
+            raise SettingError(message, "line_width")
+        for key, special in (("colour", "uncertainty"), ("background", "transparent")):
+            if (colour := getattr(self, key)) not in {None, special}:
+                with blaming(key):
+                    _parse_colour(colour, special)
 
     @property
     def is_transparent(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from drypoint_kernels.ops.draw import Pen
 
 from ..edges import Edges, PackedLines
-from ..errors import DrypointError
+from ..errors import SettingError, option
 from .looks import Colour
 
 TOLERANCE_PX = 0.25
@@ -29,9 +29,18 @@ class _JsonLine(msgspec.Struct):
     uncertainty: float | None
 
 
-def check_tolerance(tolerance_px: float) -> None:
-    if not 0 <= tolerance_px < math.inf:
-        raise DrypointError(f"--simplify is a distance in pixels, 0 or more, not {tolerance_px}.")
+@dataclass(frozen=True, kw_only=True)
+class Tracing:
+    """How lines are written as data."""
+
+    simplify: float = TOLERANCE_PX
+    """How far, in pixels, lines in SVG and JSON may stray from their traced points. 0 keeps every point."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.simplify < math.inf:
+            raise SettingError(
+                f"{option('simplify')} is a distance in pixels, 0 or more, not {self.simplify}.", "simplify"
+            )
 
 
 def simplify(lines: PackedLines, tolerance_px: float) -> PackedLines:

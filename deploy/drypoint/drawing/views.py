@@ -5,9 +5,11 @@ import functools
 import cv2
 import numpy as np
 
-from drypoint_kernels.ops.draw import Style, paint, strokes
+from drypoint_kernels.ops.draw import Style, paint, paint_nv12, strokes
 from drypoint_kernels.ops.head import Rules, infer
+from drypoint_kernels.ops.yuv import Colours
 
+from ..media.yuv import Nv12
 from .looks import HEAT, Treatment
 from .maps import FullMaps
 
@@ -58,3 +60,15 @@ def render(view: Treatment, maps: FullMaps, picture: np.ndarray | None) -> np.nd
         ground = (*view.pen.colour, 0) if view.channels == 4 else view.ground
         picture = np.tile(np.array(ground, np.uint8), (1, width, 1)).repeat(height, axis=0)
     return paint(picture, touched, view.pen)
+
+
+def render_nv12(view: Treatment, maps: FullMaps, picture: Nv12 | None, colours: Colours) -> Nv12:
+    """As `render`, for a view with three channels."""
+    if view.style != Style.INK:
+        return Nv12.from_rgb(render(view, maps, None), colours)
+    if picture is None:
+        assert view.ground
+        picture = Nv12.filled(maps.size, view.ground, colours)
+    touched = strokes(maps.skeleton(), maps.region, maps.size[0], view.pen.width)
+    paint_nv12(picture.y, picture.uv, touched, view.pen, colours)
+    return picture

@@ -1,4 +1,4 @@
-"""Frames, sources, and how a source is asked to capture."""
+"""Frames, and the sources that give them."""
 
 import threading
 import time
@@ -6,97 +6,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-import cv2
-import numpy as np
-
-from ..errors import DrypointError
-from ..support.sizes import MAX_SIDE
-
-Flip = Literal[
-    "none",
-    "counterclockwise",
-    "rotate-180",
-    "clockwise",
-    "horizontal",
-    "upper-right-diagonal",
-    "vertical",
-    "upper-left-diagonal",
-]
-_FLIPS = {
-    "counterclockwise": np.rot90,
-    "rotate-180": lambda rgb: rgb[::-1, ::-1],
-    "clockwise": lambda rgb: np.rot90(rgb, -1),
-    "horizontal": lambda rgb: rgb[:, ::-1],
-    "vertical": lambda rgb: rgb[::-1],
-    "upper-left-diagonal": lambda rgb: rgb.swapaxes(0, 1),
-    "upper-right-diagonal": lambda rgb: rgb[::-1, ::-1].swapaxes(0, 1),
-}
-DEFAULT_RATE = Fraction(30)
-
-
-@dataclass(frozen=True)
-class Capture:
-    """How to read a source.
-
-    Attributes:
-        width: The width to capture at or scale to. Given alone, the height follows in proportion.
-        height: The height to capture at or scale to.
-        rate: Frames a second: asked of a camera, given to pictures, and the most that is read of a video file.
-        flip: Turn or mirror each frame.
-        loop: How many times to play a file, a folder or the demo; -1 is for ever.
-        certificate: A PEM file to trust for https:// and rtsps://: the camera's own certificate, or its authority's.
-    """
-
-    width: int | None = None
-    height: int | None = None
-    rate: float | None = None
-    flip: Flip = "none"
-    loop: int = 1
-    certificate: str | Path | None = None
-
-    def __post_init__(self) -> None:
-        if any(side is not None and not 1 <= side <= MAX_SIDE for side in (self.width, self.height)):
-            raise DrypointError(f"The input width and height are from 1 to {MAX_SIDE}.")
-        if self.rate is not None and not 0.01 <= self.rate <= 1000:
-            raise DrypointError(f"The input rate is from 0.01 to 1000 frames a second, not {self.rate}.")
-        if self.flip not in get_args(Flip):
-            raise DrypointError(f"There is no flip '{self.flip}'. Use one of: {', '.join(get_args(Flip))}.")
-        if self.loop < -1:
-            raise DrypointError(f"The input loop is a number of plays, or -1 for ever; not {self.loop}.")
-        if self.certificate is not None and not Path(self.certificate).is_file():
-            raise DrypointError(f"There is no certificate file at {self.certificate}.")
-
-    @property
-    def frame_rate(self) -> Fraction:
-        return Fraction(self.rate).limit_denominator(1001) if self.rate else DEFAULT_RATE
-
-    def apply(self, rgb: np.ndarray) -> np.ndarray:
-        """The frame scaled and flipped. Where neither is asked for, a contiguous frame is not copied."""
-        if not isinstance(rgb, np.ndarray):
-            if self.width or self.height or self.flip != "none":
-                raise DrypointError("CUDA arrays are not scaled or flipped. Leave width, height and flip unset.")
-            return rgb
-        height, width = rgb.shape[:2]
-        scale = self.width / width if self.width else self.height / height if self.height else 1
-        size = self.width or max(1, round(width * scale)), self.height or max(1, round(height * scale))
-        if size != (width, height):
-            rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-        return np.ascontiguousarray(_FLIPS[self.flip](rgb) if self.flip != "none" else rgb)  # type: ignore[operator]
+from ..support.workers import PATIENCE_S, Status
+from .capture import DEFAULT_RATE
+from .codecs.choice import Choice
+from .packets import Packet, Track
+from .yuv import Picture, as_array
 
 
 class Sound(NamedTuple):
     time_s: Fraction
     samples: Any
     """An av.AudioFrame."""
+    packet: bytes = b""
+    """What they were decoded from, where that is kept."""
 
 
 @dataclass
 class Frame:
-    rgb: np.ndarray
-    """uint8 (H, W, 3), or the CUDA array that a program gave."""
+    picture: Picture
+    """RGB or YUV, on the host or the GPU."""
     time_s: Fraction
     """Its place on the source's own clock, from the start of the stream."""
     duration_s: Fraction
@@ -105,66 +37,70 @@ class Frame:
     arrived: float = field(default_factory=time.perf_counter)
     name: str = ""
     """The file's name, for a picture."""
-    to_rgb: Callable[[], np.ndarray] | None = None
-    """A live source may give this, and leave `rgb` empty. `follow` calls it for the frames that are not dropped."""
+    convert: Callable[[], Picture] | None = None
+    """A live source may give this in place of `picture`. It is called only for the frames that are not dropped."""
+    packets: list[Packet] | None = None
+    """The source's own video packets whose times have become known, if it has any and they are wanted."""
+
+    @cached_property
+    def rgb(self) -> Any:
+        """uint8 (H, W, 3), made when first read; or the CUDA array that a program gave."""
+        return as_array(self.picture)
 
     def shift(self, seconds: Fraction) -> "Frame":
         self.time_s += seconds
-        self.sounds = [Sound(sound.time_s + seconds, sound.samples) for sound in self.sounds]
+        self.sounds = [sound._replace(time_s=sound.time_s + seconds) for sound in self.sounds]
+        if self.packets:
+            self.packets = [packet.shifted(seconds) for packet in self.packets]
         return self
 
 
-@dataclass(frozen=True)
-class StreamInfo:
-    """All that a sink needs to know of a source."""
-
-    name: str
-    """Safe to show: it holds no secret."""
-    rate: Fraction = DEFAULT_RATE
-    live: bool = False
-    continuous: bool = True
-    """Whether one frame follows from the last, as separate pictures do not."""
-    audio: tuple[int, str] | None = None
-    """The sample rate and channel layout."""
-    files: tuple[Path, ...] = ()
+def now_s() -> Fraction:
+    """The time of a frame that has none but its arrival."""
+    return Fraction(time.monotonic_ns() // 1000, 10**6)
 
 
-@dataclass(frozen=True)
-class Status:
-    state: Literal["connecting", "live", "lost"] = "connecting"
-    """`connecting` lasts until the first frame, however many tries that takes."""
-    since: float = field(default_factory=time.monotonic)
-    """When this state began, by time.monotonic."""
-    cause: str = ""
-    """The last failure, safe to show. It stays after the source is back."""
+class Wants(NamedTuple):
+    """What a source's taker has a use for."""
+
+    sound: bool = False
+    packets: bool = False
+    on_device: bool = False
+    """Pictures that were decoded on the GPU may stay there."""
 
 
 class Source(ABC):
-    """Its first six attributes are those of `StreamInfo`, and are settled by `connect`."""
+    """`connect` settles the attributes down to `files`."""
 
     name: str
+    """Safe to show: it holds no secret."""
     rate = DEFAULT_RATE
     live = False
     continuous = True
+    """Whether one frame follows from the last, as separate pictures do not."""
     audio: tuple[int, str] | None = None
+    """The sample rate and channel layout."""
+    own_sound: Track | None = None
+    """The track of the packets that its sounds carry, if they do."""
     files: tuple[Path, ...] = ()
 
-    want_audio = False
+    wants = Wants()
+    decoder: Choice | None = None
     in_step = False
     """Whether frames must be taken on the caller's thread, each one finished before the next is asked for."""
     throttled = False
     """Whether `Capture.rate` limits how fast it is read, as for a video file."""
-    patience_s = 1.0
-    """How long closing waits for a live source's reader, which may be listening to a silent connection."""
-    status = Status()
+    once = False
+    """Whether it cannot be read again after its end, as standard input cannot."""
+    patience_s = PATIENCE_S
+    """How long closing waits for its reader."""
     last_arrival: float | None = None
     """When the newest frame arrived, by time.perf_counter."""
     dropped = 0
-    reconnections = 0
 
-    @property
-    def info(self) -> StreamInfo:
-        return StreamInfo(self.name, self.rate, self.live, self.continuous, self.audio, self.files)
+    @cached_property
+    def status(self) -> Status:
+        return Status()
 
     def connect(self) -> None:  # noqa: B027
         """Open the file, device or connection, unless it is open. This blocks."""

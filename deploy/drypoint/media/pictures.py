@@ -4,9 +4,11 @@ import glob
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,6 +20,7 @@ from ..support.problems import listed
 from ..support.spacing import spread
 from .picture_files import Stored, check_size, from_channels, from_pillow, read_stored
 from .tones import Span, render, shown_span, span_of
+from .yuv import Picture, Yuv
 
 SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm"})
 """The formats that can be written."""
@@ -31,9 +34,38 @@ UNREADABLE = frozenset({
     ".arw", ".cr2", ".cr3", ".czi", ".dcm", ".dng", ".exr", ".fit", ".fits", ".hdr", ".heic", ".heif", ".hif", ".jxl",
     ".jxr", ".nd2", ".nef", ".orf", ".pam", ".pef", ".psd", ".raf", ".raw", ".rw2", ".srw", ".svg", ".xcf",
 })  # fmt: skip
+VIDEO_SUFFIXES = frozenset({
+    ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4",
+    ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m",
+})  # fmt: skip
 SURVEYED_FRAMES = 9
 
 log = logging.getLogger("drypoint")
+
+
+def is_video_frame(picture: object) -> bool:
+    """Without loading PyAV, which only those who have its frames need."""
+    return isinstance(picture, getattr(sys.modules.get("av"), "VideoFrame", ()))
+
+
+def as_picture(given: Any) -> Picture:
+    """Anything that a detector may be called on, as the pipelines take it. Nothing is copied that need not be."""
+    if isinstance(given, Yuv):
+        return given
+    if is_video_frame(given):
+        from .video_frames import from_video_frame
+
+        return from_video_frame(given)
+    interface = getattr(given, "__cuda_array_interface__", None)
+    if interface is None:
+        return as_rgb(given)
+    shape = tuple(interface["shape"])
+    if interface["typestr"][1:] != "u1" or shape[2:] != (3,):
+        raise DrypointError(
+            f"Expected uint8 RGB of shape (H, W, 3), got a CUDA array of {interface['typestr']} and shape {shape}."
+        )
+    check_size(shape[1], shape[0], "The picture")
+    return given
 
 
 def as_rgb(picture: np.ndarray | Image.Image | str | os.PathLike[str]) -> np.ndarray:
@@ -47,7 +79,10 @@ def as_rgb(picture: np.ndarray | Image.Image | str | os.PathLike[str]) -> np.nda
         return render(from_pillow(picture))
     if isinstance(picture, str | os.PathLike):
         return read_picture(Path(picture))
-    raise DrypointError(f"Expected a NumPy array, a PIL image, a path or a CUDA array, got {type(picture).__name__}.")
+    raise DrypointError(
+        "Expected a NumPy array, a PIL image, a path, a CUDA array, Nv12 or an av.VideoFrame, "
+        f"got {type(picture).__name__}."
+    )
 
 
 def read_picture(path: Path) -> np.ndarray:
@@ -55,7 +90,13 @@ def read_picture(path: Path) -> np.ndarray:
     return render(_read_first_page(path))
 
 
+def refuse_video(path: Path) -> None:
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        raise DrypointError(f"{path} is a video, and this takes pictures. Use: drypoint stream VIDEO OUTPUT")
+
+
 def _read_first_page(path: Path) -> Stored:
+    refuse_video(path)
     stored = read_stored(path)
     if stored.more_pages:
         log.warning("%s holds several pages, frames or channels. The first is read, and the rest are left out.", path)

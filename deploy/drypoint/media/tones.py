@@ -52,6 +52,26 @@ def shown_span(span: Span, dtype: np.dtype) -> Span:
     return span
 
 
+class Exposure:
+    """The scale of a video's deep samples. It widens at once and narrows slowly, so that the picture does not pulse."""
+
+    NARROWING = 0.02
+
+    def __init__(self) -> None:
+        self._span: Span | None = None
+
+    def follow(self, samples: np.ndarray) -> Span:
+        """The next frame's black and white."""
+        span = span_of(samples)
+        if span.low < span.high:  # A blank frame, as from a closed shutter, says nothing of the scene.
+            low, high = self._span or span
+            self._span = Span(
+                min(span.low, low + self.NARROWING * (span.low - low)),
+                max(span.high, high + self.NARROWING * (span.high - high)),
+            )
+        return shown_span(self._span or span, samples.dtype)
+
+
 def to_8_bit(samples: np.ndarray, shown: Span | None = None) -> np.ndarray:
     if samples.dtype == np.uint8:
         return samples

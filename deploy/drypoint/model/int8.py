@@ -4,7 +4,7 @@ from drypoint_kernels.ops.resize import Size
 
 from ..errors import load
 from ..labels import LabelOptions
-from ..media.frames import Capture
+from ..media.capture import Capture
 from ..support.sizes import FULL, parse_size
 from .sources import Model
 

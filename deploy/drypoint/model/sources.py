@@ -10,7 +10,7 @@ from drypoint_kernels.cache import cache_folder
 from drypoint_kernels.ops.resize import Size
 
 from .. import __version__
-from ..errors import DrypointError
+from ..errors import DrypointError, SettingError, option
 from ..graph.conventions import Conventions
 from ..graph.metadata import ModelInfo
 from ..support.caching import keep_made
@@ -75,10 +75,9 @@ class Model:
                 raise DrypointError(f"There is no model file at {name}.")
             self.weights = self.path if self.path.suffix == ".safetensors" else None
         if conventions.given and not self.is_foreign:
-            raise DrypointError(
-                f"{name} is Drypoint's own, and needs no --pixel-max, --mean, --std, --bgr, --logits or "
-                "--output-tensor. Those are for another project's ONNX model."
-            )
+            key = next(key for key, value in vars(conventions).items() if value != getattr(Conventions(), key))
+            message = f"{name} is Drypoint's own, and needs no {option(key)}. That is for another project's ONNX model."
+            raise SettingError(message, key)
 
     @classmethod
     def from_graph(cls, name: str, graph: "ModelProto") -> "Model":

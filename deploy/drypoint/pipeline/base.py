@@ -2,18 +2,20 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from drypoint_kernels.ops.arguments import MAPS
 from drypoint_kernels.ops.grid import Skeleton
+from drypoint_kernels.ops.yuv import Colours
 
 from ..drawing.looks import Treatment
 from ..edges import Edges
 from ..errors import DrypointError
+from ..media.yuv import Picture
 from .geometry import Geometry, Tiling
 from .tracing import trace
 
@@ -28,6 +30,8 @@ class Wanted(NamedTuple):
     lines: bool
     explain: bool
     on_device: bool
+    nv12: Colours | None = None
+    """With these, the picture's own, the view is drawn as NV12."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -50,10 +54,18 @@ class Task(NamedTuple):
         return self.number + (tile << 48)
 
 
-class Result(NamedTuple):
-    edges: Edges
-    picture: Any
-    """The view, if one was asked for: a NumPy array, or a CUDA array with `on_device`."""
+class Result:
+    def __init__(self, edges: Edges, draw: Callable[[], Any]) -> None:
+        self.edges = edges
+        self._draw = draw
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.edges, self.picture))
+
+    @cached_property
+    def picture(self) -> Any:
+        """The view, if one was asked for: an array or `Nv12`, on the GPU with `on_device`."""
+        return self._draw()
 
 
 class Pending:
@@ -89,7 +101,7 @@ class Pipeline(ABC):
         """A new video's memory, to pass to `start` with each of its frames in order."""
 
     @abstractmethod
-    def start(self, picture: Any, task: Task, history: Any = None) -> Pending:
+    def start(self, picture: Picture, task: Task, history: Any = None) -> Pending:
         """A host array may be changed once this returns. A CUDA array is read in place, until the result is ready."""
 
     @abstractmethod
@@ -101,11 +113,9 @@ class Pipeline(ABC):
         """Wait for the frames in flight, and free the networks and buffers."""
 
 
-def assemble(
-    task: Task, maps: Mapping[str, Any], skeleton: Callable[[], Skeleton], has_sigma: bool, picture: Any
-) -> Result:
+def make_edges(task: Task, maps: Mapping[str, Any], skeleton: Callable[[], Skeleton], has_sigma: bool) -> Edges:
     lines = partial(_trace, skeleton, task.geometry, has_sigma)
-    return Result(Edges(task.geometry.picture, maps, lines, task.wanted.explain), picture)
+    return Edges(task.geometry.picture, maps, lines, task.wanted.explain)
 
 
 def _trace(skeleton: Callable[[], Skeleton], geometry: Geometry, has_sigma: bool) -> Any:

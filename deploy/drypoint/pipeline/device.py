@@ -19,11 +19,13 @@ from drypoint_kernels.cuda.layout import ALIGNMENT
 from drypoint_kernels.cuda.memory import DeviceArray, Loan, Pinned, Pool, copy, download, upload
 from drypoint_kernels.ops.grid import Skeleton
 from drypoint_kernels.ops.resize import Size
+from drypoint_kernels.ops.yuv import Colours
 
 from ..backends.base import DeviceBackend, DeviceNetwork
 from ..errors import DrypointError
+from ..media.yuv import Nv12, Picture, Yuv, arrays_of, is_on_device
 from ..support.sharing import Recent, Turns
-from .base import CLOSED, Pending, Pipeline, Result, Task, assemble
+from .base import CLOSED, Pending, Pipeline, Result, Task, make_edges
 from .device_graph import FrameGraph, description_bytes
 from .device_plan import Plan, history_layout
 from .geometry import Geometry, tiling_for
@@ -41,9 +43,21 @@ class _Slot:
 
     def __init__(self, nbytes: int) -> None:
         self.nbytes, self.host, self.device = nbytes, Pinned(nbytes), DeviceArray.of_bytes(nbytes)
-        self.events = {stage: (Event(), Event()) for stage in ("upload", "compute", "download")}
+        self.events = {stage: (Event(), Event()) for stage in ("upload", "compute")}
+        self.events["download"] = Event(), Event(sleeps=True)
         self.in_use: object = None
         """What the GPU may still be reading or writing for the last frame, if nobody waited for it."""
+
+    def stage(self, picture: Picture, offset: int) -> Picture:
+        """Copy a host picture into pinned memory. Returns it as it will lie on the GPU."""
+        staging = np.asarray(self.host)[offset:]
+        if not isinstance(picture, Yuv):
+            np.copyto(staging[: picture.nbytes].reshape(picture.shape), picture)
+            return DeviceArray(picture.shape, np.uint8, self.device, offset)
+        width, height = picture.size
+        shape = height * 3 // 2, width
+        picture.copy(into=staging[: math.prod(shape)].reshape(shape))
+        return _as_nv12(DeviceArray(shape, np.uint8, self.device, offset), picture.colours)
 
     def wait(self) -> None:
         if self.in_use is not None:
@@ -88,34 +102,31 @@ class DevicePipeline(Pipeline):
     def history(self) -> _History:
         return _History()
 
-    def start(self, picture: Any, task: Task, history: _History | None = None) -> Pending:
+    def start(self, picture: Picture, task: Task, history: _History | None = None) -> Pending:
         return Pending(partial(self._finish, self._submit(picture, task, history), task))
 
-    def _submit(self, picture: Any, task: Task, history: _History | None) -> _Flight:
-        geometry, on_host = task.geometry, isinstance(picture, np.ndarray)
+    def _submit(self, picture: Picture, task: Task, history: _History | None) -> _Flight:
+        geometry, on_host = task.geometry, not is_on_device(picture)
         header = -(-description_bytes(len(geometry.tiles)) // ALIGNMENT) * ALIGNMENT
-        nbytes = header + picture.nbytes if on_host else header
+        nbytes = header + sum(array.nbytes for array in arrays_of(picture)) if on_host else header
         with current():
             graph = self._graphs.get((geometry.network, len(geometry.tiles)), partial(self._make_graph, geometry))
             flight = _Flight(graph, Loan(self._slots, nbytes))
             slot = flight.slot
             slot.wait()
-            staging, source = np.asarray(slot.host), picture
-            if on_host:
-                np.copyto(staging[header:nbytes].reshape(picture.shape), picture)
-                source = DeviceArray(picture.shape, np.uint8, slot.device, header)
-            interface = source.__cuda_array_interface__
+            source = slot.stage(picture, header) if on_host else picture
             with self._turns:
-                description = self._prepare(flight, interface, task, history)
-                staging[: len(description)] = np.frombuffer(description, np.uint8)
+                description = self._prepare(flight, source, task, history)
+                np.asarray(slot.host)[: len(description)] = np.frombuffer(description, np.uint8)
                 # The caller's stream may be writing the picture, or reading results whose memory is about to be reused.
                 if not on_host or task.wanted.on_device:
-                    slot.events["upload"][0].record(_callers_stream(picture, interface)).hold_back(self._upload.handle)
+                    for stream in {_callers_stream(array) for array in arrays_of(source)}:
+                        slot.events["upload"][0].record(stream).hold_back(self._upload.handle)
                 self._enqueue(flight, nbytes)
                 slot.in_use = flight.graph, history and history.block, None if on_host else picture
         return flight
 
-    def _prepare(self, flight: _Flight, picture: dict[str, Any], task: Task, history: _History | None) -> bytes:
+    def _prepare(self, flight: _Flight, picture: Picture, task: Task, history: _History | None) -> bytes:
         """Find the frame its memory, and describe it."""
         if self._backend is None:
             raise DrypointError(CLOSED)
@@ -179,8 +190,12 @@ class DevicePipeline(Pipeline):
                 else:
                     block = block.copy()
             arrays = layout.on_host(block)
-        view, skeleton = arrays.pop("view", None), partial(_skeleton, arrays.pop("points", None))
-        return assemble(task, arrays, skeleton, "scaled_uncertainty" in flight.plan.working.parts, view)
+        view: Any = arrays.pop("view", None)
+        skeleton = partial(_skeleton, arrays.pop("points", None))
+        if task.wanted.nv12:
+            view = _as_nv12(view, task.wanted.nv12)
+        edges = make_edges(task, arrays, skeleton, "scaled_uncertainty" in flight.plan.working.parts)
+        return Result(edges, lambda: view)
 
     def time_stages(self, picture: np.ndarray, task: Task, history: _History | None) -> dict[str, float]:
         """The graph has no clock inside, so what follows the network is run again to be timed."""
@@ -213,16 +228,24 @@ class DevicePipeline(Pipeline):
             backend.close()
 
 
+def _as_nv12(packed: np.ndarray | DeviceArray, colours: Colours) -> Nv12:
+    if isinstance(packed, np.ndarray):
+        return Nv12.from_packed(packed, colours)
+    height, width = packed.shape[0] * 2 // 3, packed.shape[1]
+    y = DeviceArray((height, width), np.uint8, packed)
+    return Nv12(y, DeviceArray((height // 2, width // 2, 2), np.uint8, packed, y.nbytes), *colours)
+
+
 def _skeleton(points: np.ndarray | DeviceArray | None) -> Skeleton:
     if points is None:
         raise DrypointError("This frame's lines were not asked for. Start it with maps=True or lines=True.")
     return Skeleton.from_map(points.numpy() if isinstance(points, DeviceArray) else points)
 
 
-def _callers_stream(picture: Any, interface: dict[str, Any]) -> int:
+def _callers_stream(array: Any) -> int:
     """The stream that an array names, or else PyTorch's current one, since its arrays name none; or the default."""
-    if interface.get("stream"):
-        return int(interface["stream"])
-    if type(picture).__module__.partition(".")[0] == "torch":
-        return int(sys.modules["torch"].cuda.current_stream(picture.device).cuda_stream) or LEGACY_STREAM
+    if stream := array.__cuda_array_interface__.get("stream"):
+        return int(stream)
+    if type(array).__module__.partition(".")[0] == "torch":
+        return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream) or LEGACY_STREAM
     return LEGACY_STREAM

@@ -2,19 +2,21 @@
 
 import ctypes
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from drypoint_kernels.cuda.layout import Layout
-from drypoint_kernels.ops.arguments import MAPS, Box, Frame, NoiseState, Tile, pack_rules
+from drypoint_kernels.cuda.memory import strides_of
+from drypoint_kernels.ops.arguments import MAPS, Box, Frame, NoiseState, Plane, Tile, pack_rules
 from drypoint_kernels.ops.draw import Style
 from drypoint_kernels.ops.grid import POINT
 from drypoint_kernels.ops.head import RULES, Rules
 from drypoint_kernels.ops.resize import Size
 from drypoint_kernels.ops.steady import CELL
+from drypoint_kernels.ops.yuv import from_rgb, to_rgb
 
+from ..media.yuv import Picture, Yuv, arrays_of
 from .base import Task, Wanted
 from .geometry import Geometry
 
@@ -47,6 +49,7 @@ class Plan:
         frame = self._frame = Frame(region=Box(*geometry.region), rules=pack_rules(rules))
         frame.width, frame.height = geometry.picture
         frame.scaled_width, frame.scaled_height = geometry.scaled
+        frame.view_is_nv12 = wanted.nv12 is not None
         if view := wanted.view:
             frame.style, frame.channels, frame.gain = view.style, view.channels, view.gain
             frame.source = MAPS.index(view.sources[0]) if view.sources else 0
@@ -71,16 +74,19 @@ class Plan:
         elif view and view.style == Style.MASK and not view.needs_strokes:
             self.working.add("thin", full, np.bool_)
         if view:
-            self.results.add("view", full if view.channels == 1 else (*full, view.channels), np.uint8)
+            shape = full if view.channels == 1 else (*full, view.channels)
+            self.results.add("view", (full[0] * 3 // 2, full[1]) if wanted.nv12 else shape, np.uint8)
             if view.needs_strokes:
                 self.working.add("canvas", geometry.region.size[::-1], np.uint32)
 
-    def describe(
-        self, task: Task, picture: Mapping[str, Any], places: dict[str, int], continues: bool, seed: int
-    ) -> bytes:
-        """`picture` is a CUDA array interface, and `places` has the address of each part of each layout."""
+    def describe(self, task: Task, picture: Picture, places: dict[str, int], continues: bool, seed: int) -> bytes:
+        """`picture` is on the GPU, and `places` has the address of each part of each layout."""
         frame = Frame.from_buffer_copy(self._frame)
-        frame.picture, frame.strides = picture["data"][0], tuple(picture.get("strides") or (3 * frame.width, 3, 1))
+        frame.planes = tuple(plane for array in arrays_of(picture) for plane in _planes(array))
+        if isinstance(picture, Yuv):
+            frame.is_yuv = True
+            frame.to_rgb = tuple(to_rgb(picture.colours).flat)
+            frame.from_rgb = tuple(from_rgb(picture.colours).flat)
         frame.threshold, frame.min_length, frame.continues = 255 * task.threshold, task.min_length, continues
         frame.full = tuple(places.pop(name, 0) for name in MAPS)
         frame.scaled = tuple(places.pop(f"scaled_{name}", 0) for name in MAPS)
@@ -91,3 +97,10 @@ class Plan:
             for index, (window, kept) in enumerate(task.geometry.tiles)
         ]
         return b"".join(map(bytes, [frame, *tiles]))
+
+
+def _planes(array: Any) -> list[Plane]:
+    """One for each channel of a CUDA array of shape (H, W) or (H, W, C)."""
+    interface = array.__cuda_array_interface__
+    row, pixel, channel = (*strides_of(interface), 0)[:3]
+    return [Plane(interface["data"][0] + index * channel, row, pixel) for index in range((*interface["shape"], 1)[2])]

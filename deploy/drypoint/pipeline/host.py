@@ -12,17 +12,18 @@ import numpy as np
 from drypoint_kernels.ops.grid import Skeleton
 from drypoint_kernels.ops.lines import find_lines
 from drypoint_kernels.ops.noise import gaussian_noise
-from drypoint_kernels.ops.resize import shrink
+from drypoint_kernels.ops.resize import Region, shrink
 from drypoint_kernels.ops.steady import History
 
 from ..backends.base import HostBackend, Network
 from ..drawing.maps import FullMaps
-from ..drawing.views import render
+from ..drawing.views import render, render_nv12
 from ..edges import Maps
 from ..errors import DrypointError
+from ..media.yuv import Picture, Yuv
 from ..support.sharing import Recent, Turns
-from .base import CLOSED, Pending, Pipeline, Result, Task, assemble
-from .geometry import tiling_for
+from .base import CLOSED, Pending, Pipeline, Result, Task, make_edges
+from .geometry import Geometry, tiling_for
 from .tiling import run_tiles
 
 MAX_UNREAD = 4
@@ -59,6 +60,19 @@ class _Video:
                 self._waiting.popleft()()
 
 
+def _scale(picture: Picture, geometry: Geometry) -> np.ndarray:
+    """The region in RGB, at the network's size."""
+    if isinstance(picture, Yuv):
+        return picture.rgb(geometry.region, geometry.scaled)
+    return shrink(picture[geometry.region.slices], geometry.scaled)
+
+
+def _guide(picture: Picture, region: Region) -> np.ndarray:
+    if isinstance(picture, Yuv):
+        return picture.y[region.slices].copy()
+    return cv2.extractChannel(picture[region.slices], 1)
+
+
 class HostPipeline(Pipeline):
     def __init__(self, backend: HostBackend, seed: int | None) -> None:
         """With a `seed`, the network is given noise to sample with."""
@@ -70,17 +84,18 @@ class HostPipeline(Pipeline):
     def history(self) -> _Video:
         return _Video()
 
-    def start(self, picture: np.ndarray, task: Task, history: _Video | None = None) -> Pending:
+    def start(self, picture: Picture, task: Task, history: _Video | None = None) -> Pending:
         geometry, view = task.geometry, task.wanted.view
-        scaled = shrink(picture[geometry.region.slices], geometry.scaled)
+        scaled = _scale(picture, geometry)
         maps = run_tiles(scaled, geometry.tiles, partial(self._run, task))
         # The caller may write its next frame into the same array before this one's result is read.
         ground = picture.copy() if view and view.needs_picture else None
         find = partial(find_lines, maps["probability"], task.threshold, maps.get("uncertainty"), task.min_length)
         if history:
-            find = partial(find, history.history, scaled.copy() if np.may_share_memory(scaled, picture) else scaled)
+            is_borrowed = isinstance(picture, np.ndarray) and np.may_share_memory(scaled, picture)
+            find = partial(find, history.history, scaled.copy() if is_borrowed else scaled)
         if geometry.scaled != geometry.region.size:
-            find = partial(find, guide=cv2.extractChannel(picture[geometry.region.slices], 1))
+            find = partial(find, guide=_guide(picture, geometry.region))
         finding = _Finding(find)
         if history:
             history.add(finding)
@@ -91,7 +106,16 @@ class HostPipeline(Pipeline):
             elif task.wanted.maps:
                 finding()  # Now, since the caller may write to the maps that it is given.
             full = FullMaps(maps, finding, geometry.picture, geometry.region, self._rules)
-            return assemble(task, full, finding, "uncertainty" in maps, render(view, full, ground) if view else None)
+            edges = make_edges(task, full, finding, "uncertainty" in maps)
+            if view and isinstance(ground, Yuv) and not task.wanted.nv12:
+                yuv = ground
+                return Result(edges, lambda: render(view, full, yuv.rgb()))  # Converted only if it is read.
+            drawn: Picture = None
+            if view and task.wanted.nv12:
+                drawn = render_nv12(view, full, ground, task.wanted.nv12)
+            elif view:
+                drawn = render(view, full, ground)
+            return Result(edges, lambda: drawn)
 
         return Pending(finish)
 

@@ -1,6 +1,5 @@
 """Many pictures through one session. Reading, the network and writing overlap."""
 
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +15,7 @@ from ..pipeline.base import Pending, Result
 from ..pipeline.geometry import OutsideError
 from ..session import Session
 from ..support.files import write_bytes
-from ..support.threads import in_thread
+from ..support.workers import ahead
 from .targets import VECTOR_SUFFIXES
 
 
@@ -44,7 +43,7 @@ class Writer:
 
 def predict_all(session: Session, targets: Mapping[Path, Path], writer: Writer, sigma_range: float) -> list[str]:
     """Write each picture's result to its target. Returns why some were left out."""
-    stop, problems = threading.Event(), []
+    problems = []
 
     def read() -> Iterator[tuple[Path, np.ndarray]]:
         for path in targets:
@@ -54,14 +53,14 @@ def predict_all(session: Session, targets: Mapping[Path, Path], writer: Writer, 
                 problems.append(str(error))
 
     def started() -> Iterator[tuple[Path, Pending]]:
-        with closing(in_thread(read(), stop, "reading")) as pictures:
+        with closing(ahead("reading", read())) as pictures:
             for path, rgb in pictures:
                 try:
                     yield path, session.start(rgb, writer.look, maps=False, lines=writer.look is None)
                 except OutsideError as error:
                     problems.append(f"{path}: {error}")
 
-    with closing(in_thread(started(), stop, "network")) as in_flight:
+    with closing(ahead("network", started())) as in_flight:
         for path, pending in in_flight:
             writer.write(targets[path], pending.result(), sigma_range)
     return problems

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import DrypointError
-from ..media.pictures import SUFFIXES, find_pictures
+from ..media.pictures import SUFFIXES, find_pictures, refuse_video
 
 Format = Literal["png", "jpg", "tif", "webp", "svg", "json"]
 VECTOR_SUFFIXES = frozenset({".svg", ".json"})
@@ -29,9 +29,11 @@ def output_stems(pictures: list[Path]) -> list[str]:
 def pair_up(source: str, output: Path, format: Format | None) -> dict[Path, Path]:
     """Each picture of a file, a folder or a glob, with the file that its result goes to."""
     single = os.path.isfile(source)
+    if single:
+        refuse_video(Path(source))
     pictures = [Path(source)] if single else find_pictures(source)
     if not pictures:
-        raise DrypointError(f"There are no pictures at {source}.")
+        raise DrypointError(f"There are no pictures at {source}. For a video or a camera, use 'drypoint stream'.")
     suffix, writable = output.suffix.lower(), SUFFIXES | VECTOR_SUFFIXES
     if single and suffix and not output.is_dir():
         if suffix not in writable:

@@ -8,18 +8,20 @@ import socket
 from email.message import Message
 from urllib.parse import quote, unquote, urlsplit
 
-from .plan import PagePlan
+from ..settings import PageSettings
 
 
 class Access:
-    def __init__(self, plan: PagePlan, address: str, port: int) -> None:
+    def __init__(self, settings: PageSettings, address: str, port: int) -> None:
         """`address` and `port` are what the page really listens on."""
         exposed = not ipaddress.ip_address(address).is_loopback
-        self.made_token = secrets.token_urlsafe(18) if exposed and plan.token is None and not plan.public else None
-        self._token = plan.token or self.made_token
+        self.made_token = (
+            secrets.token_urlsafe(18) if exposed and settings.token is None and not settings.serve_public else None
+        )
+        self._token = settings.token or self.made_token
         self._cookie = f"drypoint-{port}"
         machine = socket.gethostname().lower()
-        self._host_names = {"localhost", plan.host.lower(), machine, f"{machine}.local"}
+        self._host_names = {"localhost", settings.serve_host.lower(), machine, f"{machine}.local"}
 
     def is_from_elsewhere(self, headers: Message, opens_page: bool) -> bool:
         """Whether another web site made this request. A link from one may open the page."""

@@ -2,132 +2,147 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from functools import partial
 
 from ..detector import EdgeDetector
-from ..drawing.vectors import lines_record
+from ..drawing.vectors import to_json
 from ..errors import DrypointError
-from ..media.sinks.base import Shot, Sink
-from ..media.sinks.opening import open_sink
-from ..media.sinks.resuming import Resuming
-from ..media.sinks.rotation import Rotation
+from ..media.codecs.choice import Choice
+from ..media.frames import Wants
+from ..media.sinks.base import Shot
+from ..media.sinks.fanout import Fanout
+from ..media.sinks.feed import Feed
+from ..media.sinks.opening import Opener
+from ..media.sinks.outputs import Output
+from ..media.sinks.saving import InputSaver
 from ..media.sources.opening import open_source
+from ..settings import CameraSettings
+from ..support.workers import Worker
 from .controls import Controls
-from .plan import CameraPlan, about
 from .statistics import Statistics
-from .stream import Stream, StreamFrame
+from .stream import Needs, Stream, StreamFrame
 
 
-class Camera:
-    """`run` blocks, on a thread of the camera's own. Any thread may read the attributes."""
+class Camera(Worker[None]):
+    """Any thread may read the attributes.
 
-    def __init__(self, plan: CameraPlan, detector: EdgeDetector, *, watched: bool, patient: bool) -> None:
-        """`watched` is whether there is a page. `patient` waits for a source or server that is not there yet."""
-        self.plan, self.name = plan, plan.name
-        self.controls, self.statistics = Controls(detector, plan.look), Statistics()
-        with about(plan.name, "colour" if plan.look.view in detector.views else "view"):
-            detector.check_look(plan.look)
-        with about(plan.name, "threshold"):
-            self.controls.change(threshold=plan.threshold)
-        kinds, watched = {output.kind for output in plan.outputs}, watched or plan.window
-        self.work = replace(
-            plan.work,
-            paced=watched or "rtsp" in kinds,
-            maps=False,
-            lines="lines" in kinds,
-            draws=watched or kinds != {"lines"},
-            patient=patient,
+    Args:
+        settings: Its own.
+        outputs: Those of the settings, with stdout's real path.
+        detector: It may be shared.
+        has_page: Whether a page shows it.
+        patient: Wait for a source or server that is not there yet.
+    """
+
+    def __init__(
+        self, settings: CameraSettings, outputs: Sequence[Output], detector: EdgeDetector, has_page: bool, patient: bool
+    ) -> None:
+        self.controls = Controls(detector, settings)
+        super().__init__("camera", stopping=self.controls.stop)
+        self.name = settings.name
+        self.settings = settings
+        self._outputs = outputs
+        self.has_window = not settings.run.headless
+        is_watched = has_page or self.has_window
+        needed = {output.needs for output in outputs}
+        self.needs = Needs(
+            lines="row" in needed,
+            picture=is_watched or needed != {"row"},
+            rgb=(self.has_window or "picture" in needed) and "packets" not in needed,
+            paced=is_watched or not all(output.is_waited_for for output in outputs),
+            patience=patient,
         )
-        with about(plan.name, "source"):
-            sound = bool(kinds & {"video", "rtsp"})
-            self.source = open_source(plan.source, plan.work.capture, sound=sound, wait=patient)
+        saves = settings.saved_input is not None
+        on_device = detector.device != "cpu" and not settings.capture.changes_pictures
+        wants = Wants(sound=saves or "packets" in needed, packets=saves, on_device=on_device)
+        self.source = open_source(settings.source, settings.capture, wants=wants, wait=patient)
         self.source_name = self.source.name
         if patient and self.source.live:  # With their secrets hidden, a recorder's channels all look alike in a log.
-            self.source.name = f"{plan.name} ({self.source_name})"
-        self.stream = Stream(self.source, self.controls, self.work)
-        self.sinks: list[Sink] = []
-        self.rotation = Rotation(plan.segment_s, plan.keep_bytes)
+            self.source.name = f"{settings.name} ({self.source_name})"
+        self.stream = Stream(self.source, self.controls, settings, self.needs)
+        self._opener = Opener(
+            source=self.source,
+            storage=settings.storage,
+            stop=self.stopping,
+            paced=self.needs.paced,
+            patient=patient,
+            certificate=settings.capture.certificate,
+        )
+        self.allowance = self._opener.allowance
+        self._fanout: Fanout | None = None
+        self._saver = InputSaver(settings.saved_input, self._opener) if settings.saved_input else None
+        self.statistics = Statistics()
         self.newest: Shot | None = None
         self.created = self.delivered_at = time.perf_counter()
-        self.failure: BaseException | None = None
-        self.ended = False
-        self._changed, self._writing = threading.Condition(), threading.Lock()
-        self._feeds: list[Sink | Resuming] = []
+        self._changed = threading.Condition()
 
-    def run(self) -> None:
-        try:
-            self._deliver()
-            self._refuse_gaps()
-        except BaseException as error:
-            self.failure = error
-        self.ended = True
+    @property
+    def ended(self) -> bool:
+        return self.queue.closed
 
     @property
     def failure_text(self) -> str:
         """Safe to show, as the text of an unforeseen error may not be."""
         return str(self.failure) if isinstance(self.failure, DrypointError) else type(self.failure).__name__
 
-    def _deliver(self) -> None:
-        with closing(iter(self.stream)) as frames:
-            try:
-                for frame in frames:
-                    shot = self._shot(frame)
-                    with self._writing:
-                        if self.newest is None:  # Only now are the source's rate and sound known.
-                            self._open_sinks()
-                        for feed in self._feeds:
-                            feed.write(shot)
-                    self._announce(shot)
-                    if self.sinks and not self.work.paced and all(sink.finished for sink in self.sinks):
-                        return
-            finally:
-                with self._writing, ExitStack() as stack:
-                    while self._feeds:
-                        stack.callback(self._feeds.pop().close)
-
-    def finish_segments(self) -> None:
-        """Complete the open segments, so that the last moments of a lost camera play. Any thread may call it."""
-        if self.plan.segment_s and self._writing.acquire(blocking=False):
-            try:
-                for output, feed in zip(self.plan.outputs, self._feeds, strict=False):
-                    if output.rotates:
-                        feed.close()
-            finally:
-                self._writing.release()
-
-    def _shot(self, frame: StreamFrame) -> Shot:
-        lines = lines_record(frame.edges, self.plan.simplify_px) if self.work.lines else None
-        return Shot(frame.source, frame.index, frame.picture, lines)
+    @property
+    def _fanouts(self) -> list[Fanout]:
+        return [fanout for fanout in (self._fanout, self._saver and self._saver.fanout) if fanout]
 
     @property
-    def _endless(self) -> bool:
-        return self.source.live or self.work.capture.loop == -1
+    def feeds(self) -> list[Feed]:
+        """Those that have been opened, in the order of the settings."""
+        return [feed for fanout in self._fanouts for feed in fanout.feeds]
 
-    def _open_sinks(self) -> None:
-        # Converting a file with nobody watching has nothing to go on for once its output fails.
-        goes_on = self.source.live or self.work.paced or self.plan.segment_s is not None
-        for output in self.plan.outputs:
-            sink = open_sink(
-                output,
-                self.source.info,
-                self.rotation,
-                overwrite=self.plan.overwrite,
-                patient=self.work.patient,
-                certificate=self.work.capture.certificate,
-            )
-            self.sinks.append(sink)
-            self._feeds.append(Resuming(sink) if goes_on and sink.folder else sink)
+    @property
+    def encoder(self) -> Choice | None:
+        return next((choice for fanout in self._fanouts if (choice := fanout.encoder and fanout.encoder.choice)), None)
+
+    def work(self) -> None:
+        with ExitStack() as stack:
+            if self._saver:
+                self._saver.start()
+                stack.callback(self._saver.close)
+                self.stream.tap = self._saver.take
+            for frame in stack.enter_context(closing(iter(self.stream))):
+                if self._fanout is None:  # Only now are the source's rate and sound known.
+                    self._fanout = stack.enter_context(closing(self._opener.open(self._outputs)))
+                shot = self._shot(frame)
+                self._announce(shot)
+                self._fanout.write(shot, partial(self._count, frame.source.arrived))
+                if self._saver and self._saver.failure:
+                    raise self._saver.failure
+                if self.feeds and not self.needs.paced and all(feed.sink.finished for feed in self.feeds):
+                    break
+        self._refuse_gaps()
+
+    def finish_segments(self) -> None:
+        """So that the last moments of a lost camera play. Any thread may call it."""
+        if self._fanout:
+            self._fanout.rest()
+        # A camera that is only silent may go on with no key frame, and a new file could not start.
+        if self._saver and self._saver.fanout and self.source.status.problem:
+            self._saver.fanout.rest()
+
+    def _shot(self, frame: StreamFrame) -> Shot:
+        head = {"index": frame.index, "time_s": round(frame.time_s, 6)}
+        row = partial(to_json, frame.edges, self.settings.tracing.simplify, head)
+        return Shot(frame.source, frame.index, frame.result.picture, row)
 
     def _refuse_gaps(self) -> None:
         """A file is promised every frame."""
-        for sink in self.sinks:
-            if sink.folder and sink.missed and not self._endless:
-                raise DrypointError(f"{sink.missed} frames could not be written to {sink.name}.")
+        is_endless = self.source.live or self.settings.capture.loop == -1
+        for feed in self.feeds:
+            if feed.sink.folder and feed.missed and not is_endless:
+                raise DrypointError(f"{feed.missed} frames could not be written to {feed.sink.name}.")
+
+    def _count(self, arrived: float) -> None:
+        self.delivered_at = time.perf_counter()
+        self.statistics.add(arrived, self.delivered_at)
 
     def _announce(self, shot: Shot) -> None:
-        self.delivered_at = time.perf_counter()
-        self.statistics.add(shot.frame.arrived, self.delivered_at)
         with self._changed:
             self.newest = shot
             self._changed.notify_all()

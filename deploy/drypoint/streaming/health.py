@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..media.codecs.choice import Choice
 from .camera import Camera
 
 SILENT_S = 3.0
@@ -45,13 +46,13 @@ def _state(camera: Camera, now: float, latency_s: float) -> tuple[State, str]:
         return "failed", camera.failure_text
     if camera.ended:
         return "ended", ""
-    if status.state != "live":
-        return status.state, status.cause
+    if status.state != "working":
+        return "connecting" if status.state == "starting" else "lost", status.cause
     arrival = source.last_arrival or now
     if source.live and now - arrival > max(SILENT_S, 3 / float(source.rate)):
         return "lost", f"{source.name} has stopped sending frames."
-    if camera.stream.fault:
-        return "failed", camera.stream.fault
+    if camera.stream.status.problem:
+        return "failed", camera.stream.status.problem
     if newest is None or camera.stream.building:
         return "starting", "The network is being prepared."
     waited_s = min(now - camera.delivered_at, time.monotonic() - status.since)
@@ -81,9 +82,13 @@ def headline(health: Health) -> str:
 
 def _outputs(camera: Camera) -> list[dict[str, Any]]:
     return [
-        {"name": sink.name, "written": sink.written, "missed": sink.missed, "problem": sink.problem}
-        for sink in camera.sinks
+        {"name": feed.sink.name, "written": feed.sink.written, "missed": feed.missed, "problem": feed.status.problem}
+        for feed in camera.feeds
     ]
+
+
+def _codec(role: str, choice: Choice | None) -> dict[str, str | None]:
+    return {role: choice.name if choice else None, f"{role}_reason": choice.reason if choice else ""}
 
 
 def health_record(camera: Camera) -> dict[str, Any]:
@@ -107,11 +112,11 @@ def state_record(camera: Camera) -> dict[str, Any]:
         "source": camera.source_name,
         "frames": camera.statistics.frames,
         "dropped": camera.source.dropped,
-        "reconnections": camera.source.reconnections,
+        "reconnections": camera.source.status.recoveries,
         "backend": f"{detector.backend}, {detector.precision}",
         "view": camera.controls.look.view,
         "views": detector.views,
-        "threshold": camera.controls.threshold_in_use,
+        "threshold": camera.controls.threshold,
     }
 
 
@@ -123,11 +128,13 @@ def closing_record(camera: Camera) -> dict[str, Any]:
         "backend": detector.backend,
         "device": detector.device,
         "precision": detector.precision,
+        **_codec("decoder", source.decoder),
+        **_codec("encoder", camera.encoder),
         "frames": statistics.frames,
         "dropped": source.dropped,
-        "reconnections": source.reconnections,
+        "reconnections": source.status.recoveries,
         "fps": statistics.fps,
-        "paced": camera.work.paced and not source.live,
+        "paced": camera.needs.paced and not source.live,
         "latency_ms": statistics.percentiles_ms(),
         "outputs": _outputs(camera),
     }

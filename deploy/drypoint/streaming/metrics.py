@@ -51,7 +51,7 @@ class _Cameras(Collector):
             up.add_metric(labels, health.up)
             frames.add_metric(labels, statistics.frames)
             dropped.add_metric(labels, camera.source.dropped)
-            reconnections.add_metric(labels, camera.source.reconnections)
+            reconnections.add_metric(labels, camera.source.status.recoveries)
             age.add_metric(labels, health.quiet_s)
             buckets = zip(
                 [*map(str, LATENCY_BOUNDS_S), "+Inf"], statistics.counts_within(LATENCY_BOUNDS_S), strict=True
@@ -63,8 +63,8 @@ class _Cameras(Collector):
         used = _gauge("disk_used_bytes", "In the camera's recordings: its segments, or the files being written.")
         free = _gauge("disk_free_bytes", "On the fullest disk that the camera writes to.")
         for camera in self._cameras:
-            used.add_metric([camera.name], camera.rotation.used_bytes)
-            if folders := [output.folder for output in camera.plan.outputs if output.folder]:
+            used.add_metric([camera.name], camera.allowance.used_bytes)
+            if folders := [output.folder for output in camera.settings.all_outputs if output.folder]:
                 free.add_metric([camera.name], min(map(free_bytes, folders)))
         return [used, free]
 
@@ -72,10 +72,11 @@ class _Cameras(Collector):
         up = _gauge("output_up", "0 while the output is leaving frames out, as on a full disk.", "output")
         missed = _counter("output_missed_frames", "Delivered frames that the output left out.", "output")
         for camera in self._cameras:
-            names = [output.name for output in camera.plan.outputs]
-            for place, (name, sink) in enumerate(zip(names, camera.sinks, strict=False)):
+            feeds = camera.feeds
+            names = [feed.output.name for feed in feeds]
+            for place, (name, feed) in enumerate(zip(names, feeds, strict=True)):
                 # Two addresses may look alike once their secrets are hidden.
                 labels = [camera.name, f"{name} ({place + 1})" if name in names[:place] else name]
-                up.add_metric(labels, not sink.problem)
-                missed.add_metric(labels, sink.missed)
+                up.add_metric(labels, not feed.status.problem)
+                missed.add_metric(labels, feed.missed)
         return [up, missed]

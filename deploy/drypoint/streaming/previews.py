@@ -11,7 +11,7 @@ JPEG_QUALITY = 88
 
 def encode(shot: Shot, suffix: str, raw: bool, width: int | None = None) -> bytes:
     """The drawn picture or the raw one, scaled down to `width` if it is wider."""
-    picture = shot.frame.rgb if raw else shot.picture
+    picture = shot.frame.rgb if raw else shot.array
     if suffix == ".jpg" and not raw:
         picture = shot.opaque
     if width and width < picture.shape[1]:

@@ -15,11 +15,11 @@ from urllib.parse import parse_qsl
 from prometheus_client.exposition import choose_encoder
 
 from ..errors import DrypointError
+from ..settings import PageSettings
 from .access import Access
 from .camera import Camera
 from .health import health_record, state_record
 from .metrics import registry_of
-from .plan import PagePlan
 from .previews import Previews, encode
 
 HTML, TEXT = "text/html; charset=utf-8", "text/plain; charset=utf-8"
@@ -44,14 +44,14 @@ class Page(socketserver.ThreadingTCPServer):
     block_on_close = False
     request_queue_size = 64
 
-    def __init__(self, plan: PagePlan) -> None:
-        self.address_family = socket.AF_INET6 if ":" in plan.host else socket.AF_INET
-        self._plan = plan
-        super().__init__((plan.host, plan.port), _Handler, bind_and_activate=False)
+    def __init__(self, settings: PageSettings) -> None:
+        self.address_family = socket.AF_INET6 if ":" in settings.serve_host else socket.AF_INET
+        self._settings = settings
+        super().__init__((settings.serve_host, settings.serve or 0), _Handler, bind_and_activate=False)
         self._listen(self.server_bind)
         address, port = str(self.server_address[0]), self.server_address[1]
-        self.access = Access(plan, address, port)
-        host = socket.gethostname() if address in {"0.0.0.0", "::"} else plan.host
+        self.access = Access(settings, address, port)
+        host = socket.gethostname() if address in {"0.0.0.0", "::"} else settings.serve_host
         self.link = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
         """With the token, if the page made its own."""
         if self.access.made_token:
@@ -63,8 +63,9 @@ class Page(socketserver.ThreadingTCPServer):
             step()
         except (OSError, TypeError, UnicodeError) as error:
             self.server_close()
-            plan, cause = self._plan, getattr(error, "strerror", None) or error
-            raise DrypointError(f"Cannot listen on {plan.host} port {plan.port}: {cause}. Choose another.") from error
+            where = f"{self._settings.serve_host} port {self._settings.serve}"
+            cause = getattr(error, "strerror", None) or error
+            raise DrypointError(f"Cannot listen on {where}: {cause}. Choose another.") from error
 
     def serve(self, cameras: Sequence[Camera]) -> None:
         self._listen(self.server_activate)

@@ -3,25 +3,25 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from ..detector import EdgeDetector
-from ..errors import DrypointError
-from ..media.sinks.outputs import STDOUT, check_stream_outputs
+from ..errors import DrypointError, blaming
+from ..media.sinks.outputs import STDOUT, Output, Recorded, refuse_expanded_glob
 from ..media.sources.opening import locate_source
+from ..settings import CameraSettings, Detection, PageSettings
 from ..support.console import reserved_stdout
 from ..support.files import check_outputs, claim, refuse_overwrite, write_json
 from .camera import Camera
 from .health import SILENT_S, closing_record, health_of
-from .plan import CameraPlan, PagePlan, about
 from .server import Page
 from .watchdog import Watchdog, notify
 from .window import Windows
 
-TICK_S = 0.05
+TICK_S = 0.02
 
 log = logging.getLogger("drypoint")
 
@@ -30,7 +30,7 @@ class Site(ExitStack):
     """Making one checks everything and takes what it needs, but writes nothing. Use it from the main thread.
 
     Args:
-        plans: The cameras.
+        cameras: Their settings.
         page: Where to serve the page, if anywhere.
         patient: Wait for cameras and servers that are not there at the start, and outlast a camera's failure.
         report: A file for the closing figures of all the cameras.
@@ -39,8 +39,8 @@ class Site(ExitStack):
 
     def __init__(
         self,
-        plans: Sequence[CameraPlan],
-        page: PagePlan | None = None,
+        cameras: Sequence[CameraSettings],
+        page: PageSettings = PageSettings(),
         *,
         patient: bool = False,
         report: Path | None = None,
@@ -52,99 +52,100 @@ class Site(ExitStack):
         self.page: Page | None = None
         self._report = report
         try:
-            self._take_outputs(plans, inputs)
-            if page:
-                with about(None, "serve"):
+            self._take_outputs(cameras, inputs)
+            if page.serve is not None:
+                with blaming("serve"):
                     self.page = self.enter_context(closing(Page(page)))
-            self._open_cameras([self._with_stdout_reserved(plan) for plan in plans], patient)
+            self._open_cameras(cameras, patient)
             if self.page:
                 self.page.serve(self.cameras)
         except BaseException:
             self.close()
             raise
 
-    def _take_outputs(self, plans: Sequence[CameraPlan], more_inputs: Sequence[Path]) -> None:
+    def _take_outputs(self, cameras: Sequence[CameraSettings], more_inputs: Sequence[Path]) -> None:
         inputs = list(more_inputs)
-        for plan in plans:
-            with about(plan.name, "source"):
-                inputs += [*locate_source(plan.source), *plan.other_inputs]
+        for camera in cameras:
+            with blaming("source", camera.name):
+                inputs += [*locate_source(camera.source), *camera.other_inputs]
         taken: list[Path] = []
 
-        def take(path: Path | None) -> None:
-            if path:
-                refuse_overwrite([*taken, path], [])
+        def take(paths: Sequence[Path]) -> None:
+            taken.extend(paths[:1])
+            refuse_overwrite(taken, [])
+            for path in paths:
                 self.enter_context(claim(path))
-                taken.append(path)
 
         addresses: set[str] = set()
-        for plan in plans:
-            with about(plan.name, "outputs"):
-                for output in plan.outputs:
-                    take(output.identity)
-                    if output.fills_folder and output.folder:
-                        self.enter_context(claim(output.folder))
-                    if output.kind == "rtsp" and output.given in addresses:
+        for camera in cameras:
+            with blaming("outputs", camera.name):
+                refuse_expanded_glob(camera.outputs)
+            for output in camera.all_outputs:
+                with blaming("input_save" if output is camera.saved_input else "outputs", camera.name):
+                    take(output.claims)
+                    if not output.claims and output.given in addresses:
                         raise DrypointError(f"{output.name} is given for two outputs. Give each its own address.")
                     addresses.add(output.given)
-                check_stream_outputs(plan.outputs, inputs, plan.overwrite)
-        for name, report in [*((plan.name, plan.report) for plan in plans), (None, self._report)]:
-            with about(name, "json"):
-                take(report)
-                check_outputs([report], inputs)
+                    output.check(inputs, camera.storage.overwrite)
+        for name, report in [*((camera.name, camera.run.json) for camera in cameras), (None, self._report)]:
+            if report:
+                with blaming("json", name):
+                    take([report])
+                    check_outputs([report], inputs)
 
-    def _with_stdout_reserved(self, plan: CameraPlan) -> CameraPlan:
-        outputs = list(plan.outputs)
-        for place, output in enumerate(outputs):
-            if output.path == STDOUT:
-                outputs[place] = replace(output, path=self.enter_context(reserved_stdout()))
-        return replace(plan, outputs=tuple(outputs))
+    def _with_stdout_reserved(self, output: Output) -> Output:
+        if isinstance(output, Recorded) and output.path == STDOUT:
+            return replace(output, path=self.enter_context(reserved_stdout()))
+        return output
 
-    def _open_cameras(self, plans: Sequence[CameraPlan], patient: bool) -> None:
+    def _open_cameras(self, cameras: Sequence[CameraSettings], patient: bool) -> None:
+        outputs = [list(map(self._with_stdout_reserved, settings.outputs)) for settings in cameras]
         # The detectors come before the sources, because calibration may need the same camera.
-        detectors: dict[Hashable, EdgeDetector] = {}
-        for plan in plans:
-            if plan.network not in detectors:
-                with about(plan.name, "model"):
-                    detectors[plan.network] = self.enter_context(plan.open_detector())
-        for plan in plans:
-            camera = Camera(plan, detectors[plan.network], watched=self.page is not None, patient=patient)
+        detectors: dict[tuple[Detection, str | None], EdgeDetector] = {}
+        for settings in cameras:
+            if (key := (settings.detection, settings.run.data)) not in detectors:
+                with blaming("model", settings.name):
+                    detectors[key] = self.enter_context(settings.open_detector())
+        for settings, own in zip(cameras, outputs, strict=True):
+            detector = detectors[settings.detection, settings.run.data]
+            with blaming("source", settings.name):
+                camera = Camera(settings, own, detector, self.page is not None, patient)
             self.callback(camera.source.close)
             self.cameras.append(camera)
 
     def run(self, on_tick: Callable[[], None] = lambda: None) -> None:
         """Block until `stop` is set or every camera has ended. Then write the reports, and raise what went wrong."""
-        threads = [
-            threading.Thread(target=self._run_camera, args=(camera,), name="drypoint-camera", daemon=True)
-            for camera in self.cameras
-        ]
-        for thread in threads:
-            thread.start()
+        for camera in self.cameras:
+            camera.start()
         try:
             self._watch(on_tick)
         finally:
             notify("STOPPING=1")
             for camera in self.cameras:
-                camera.controls.stop.set()
-            for thread in threads:
-                thread.join()
+                camera.stopping.set()
+            for camera in self.cameras:
+                camera.wait()
             self._write_reports()
         self._raise_failures()
 
-    def _run_camera(self, camera: Camera) -> None:
-        camera.run()
-        if camera.failure and not isinstance(camera.failure, DrypointError):
-            self.stop.set()  # Nothing is known to be sound after this, and a GPU's errors last until the process ends.
-        elif all(other.ended for other in self.cameras):
-            self.stop.set()
-        elif camera.failure:
-            log.error("%s has stopped: %s", camera.name, camera.failure)
+    def _note_ends(self, running: list[Camera]) -> None:
+        """Take the cameras that have ended off the list."""
+        for camera in [camera for camera in running if camera.ended]:
+            running.remove(camera)
+            # Nothing is known to be sound after an unforeseen error, and a GPU's last until the process ends.
+            if not running or (camera.failure and not isinstance(camera.failure, DrypointError)):
+                self.stop.set()
+            elif camera.failure:
+                log.error("%s has stopped: %s", camera.name, camera.failure)
 
     def _watch(self, on_tick: Callable[[], None]) -> None:
-        watchdog, shown = Watchdog(), [camera for camera in self.cameras if camera.plan.window]
+        watchdog, shown = Watchdog(), [camera for camera in self.cameras if camera.has_window]
+        running = list(self.cameras)
         check_at = 0.0
         notify("READY=1")
         with closing(Windows(shown, self.stop, named=len(self.cameras) > 1)) as windows:
             while not self.stop.wait(0 if shown else TICK_S):
+                self._note_ends(running)
                 windows.tick()
                 if time.monotonic() >= check_at:
                     check_at = time.monotonic() + watchdog.beat_s
@@ -160,8 +161,8 @@ class Site(ExitStack):
 
     def _write_reports(self) -> None:
         for camera in self.cameras:
-            if camera.plan.report:
-                write_json(camera.plan.report, closing_record(camera))
+            if camera.settings.run.json:
+                write_json(camera.settings.run.json, closing_record(camera))
         if self._report:
             write_json(self._report, {"cameras": {camera.name: closing_record(camera) for camera in self.cameras}})
 

@@ -1,6 +1,7 @@
 """A stream's rate and latency, in memory that does not grow."""
 
 import math
+import threading
 from collections import deque
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ def _bin(latency_ms: float) -> int:
 
 
 class Statistics:
-    """One thread adds, and any may read. Times are those of time.perf_counter."""
+    """Any thread may add or read. Times are those of time.perf_counter."""
 
     def __init__(self) -> None:
         self.frames = 0
@@ -30,9 +31,14 @@ class Statistics:
         self._first = self._last = 0.0
         self._bins = np.zeros(20 * BINS_PER_E, np.int64)
         self._recent: deque[tuple[float, float]] = deque(maxlen=1000)
+        self._lock = threading.Lock()
 
     def add(self, arrived: float, delivered: float) -> None:
         """The first frame pays for compiling the network, so it starts the clock and its latency is left out."""
+        with self._lock:
+            self._add(arrived, max(delivered, self._last))
+
+    def _add(self, arrived: float, delivered: float) -> None:
         if not self.frames:
             self._first = delivered
         else:

@@ -1,9 +1,9 @@
 """A source's frames with their edges. Reading, the network and drawing each have a thread."""
 
 import itertools
-import logging
+import threading
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,22 +11,24 @@ from typing import Any
 
 import numpy as np
 
+from drypoint_kernels.ops.resize import Size
+
 from ..detector import EdgeDetector
 from ..drawing.looks import Look
 from ..edges import Edges
-from ..errors import DrypointError
-from ..media.frames import Capture, Frame, Source
+from ..media.capture import Capture
+from ..media.frames import Frame, Source
 from ..media.sources.opening import open_source
-from ..media.sources.reading import read
-from ..pipeline.base import Pending
-from ..session import Session
-from ..support.threads import in_thread
+from ..media.sources.reading import Tap, read
+from ..media.yuv import size_of
+from ..pipeline.base import Pending, Result
+from ..session import Finding, Session
+from ..settings import CameraSettings, Run
+from ..support.sizes import region_text
+from ..support.workers import Producer, Retry, Status, ahead
 from .controls import Controls
-from .work import Work
 
 RETRY_S = 5.0
-
-log = logging.getLogger("drypoint")
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,23 @@ class StreamFrame:
     """One frame's results. The arrays are the caller's to keep."""
 
     source: Frame
-    edges: Edges
-    picture: np.ndarray
-    """The drawn view: uint8 grey, RGB or RGBA."""
+    result: Result
     index: int
     dropped: int
     """How many frames a live source has dropped so far."""
 
     @property
+    def edges(self) -> Edges:
+        return self.result.edges
+
+    @property
+    def picture(self) -> np.ndarray:
+        """The drawn view: uint8 grey, RGB or RGBA."""
+        return self.result.picture
+
+    @property
     def rgb(self) -> np.ndarray:
+        """The frame itself. Video is converted when this is first read."""
         return self.source.rgb
 
     @property
@@ -55,59 +65,90 @@ class StreamFrame:
         return 1000 * (time.perf_counter() - self.source.arrived)
 
 
-class Stream:
-    """Iterate over it once, and close that iterator. Any thread may read `building` and `fault`."""
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What the taker of a stream has a use for."""
 
-    def __init__(self, source: Source, controls: Controls, work: Work = Work()) -> None:
-        self._source, self._controls, self._work = source, controls, work
-        self._shapes: set[tuple[int, ...]] = set()
+    maps: bool = False
+    lines: bool = False
+    picture: bool = True
+    rgb: bool = False
+    """The picture as an array, and never as NV12."""
+    paced: bool = False
+    """A file at its own speed."""
+    patience: bool = False
+    """Outlasting a live source's frames that cannot be run. A camera may come back at a size that can."""
+
+
+class _Network(Producer[tuple[Frame, Pending]]):
+    def __init__(
+        self,
+        source: Source,
+        frames: Iterator[Frame],
+        start: Callable[[Frame], Pending],
+        stop: threading.Event,
+        patient: bool,
+    ) -> None:
+        super().__init__("network", frames, stop)
+        self._source = source
+        self._start_frame = start
+        self._patient = patient
+
+    def retry(self) -> Retry | None:
+        return Retry(RETRY_S, f"Trying {self._source.name} again.") if self._patient and self._source.live else None
+
+    def make(self, item: Frame) -> tuple[Frame, Pending]:
+        pending = self._start_frame(item)
+        self.status.succeed(f"The network of {self._source.name}")
+        return item, pending
+
+
+class Stream:
+    """Iterate over it once, and close that iterator. Any thread may read `building` and `status`."""
+
+    def __init__(self, source: Source, controls: Controls, settings: CameraSettings, needs: Needs) -> None:
+        self._source = source
+        self._controls = controls
+        self._settings = settings
+        self._needs = needs
+        self._session: Session | None = None
+        self._sizes: set[Size] = set()
+        self.tap: Tap | None = None
         self.building = False
         """Whether it is waiting for the first frame of a new size, for which a network may have to be built."""
-        self.fault = ""
-        """Why a patient stream is leaving its frames out."""
+        self.status = Status()
+        """Of the network's step."""
 
     def __iter__(self) -> Generator[StreamFrame, None, None]:
-        if self._source.in_step:
-            return self._finished(self._started())
-        stop = self._controls.stop
-        return in_thread(self._finished(in_thread(self._started(), stop, "network")), stop, "drawing")
+        source, stop = self._source, self._controls.stop
+        frames = self._read()
+        if source.in_step:
+            return self._finished((frame, self._start(frame)) for frame in frames)
+        if not source.live:  # A live source has a thread already.
+            frames = ahead("source", frames, stop, source.patience_s)
+        network = _Network(source, frames, self._start, stop, self._needs.patience)
+        self.status = network.status
+        return ahead("drawing", self._finished(network.results()), stop)
 
-    def _started(self) -> Generator[tuple[Frame, Pending], None, None]:
-        source, work, stop = self._source, self._work, self._controls.stop
-        session = self._controls.detector.session(
-            steady=work.steady and source.continuous, region=work.region, min_length=work.min_length
-        )
-        frames = read(source, work.capture, stop, work.paced)
-        if not source.live and not source.in_step:  # A live source has a thread already.
-            frames = in_thread(frames, stop, "source")
-        with session, closing(frames):
-            yield from itertools.islice(self._runnable(frames, session), work.max_frames)
+    def _read(self) -> Generator[Frame, None, None]:
+        with closing(
+            read(self._source, self._settings.capture, self._controls.stop, self._needs.paced, self.tap)
+        ) as frames:
+            yield from itertools.islice(frames, self._settings.run.max_frames)
 
-    def _runnable(self, frames: Iterator[Frame], session: Session) -> Iterator[tuple[Frame, Pending]]:
-        for frame in frames:
-            try:
-                pending = self._start(frame, session)
-            except DrypointError as error:
-                if not (self._work.patient and self._source.live):
-                    raise
-                if str(error) != self.fault:
-                    log.warning("%s: %s Trying again.", self._source.name, error)
-                self.fault = str(error)
-                self._controls.stop.wait(RETRY_S)
-            else:
-                self.fault = ""
-                yield frame, pending
-
-    def _start(self, frame: Frame, session: Session) -> Pending:
-        controls, work, shape = self._controls, self._work, tuple(getattr(frame.rgb, "shape", ()))
-        if controls.threshold is not None:
-            session.threshold = controls.threshold
-        self.building = shape not in self._shapes
+    def _start(self, frame: Frame) -> Pending:
+        controls, needs, size = self._controls, self._needs, size_of(frame.picture)
+        if self._session is None:  # Only now is it known whether the source is continuous.
+            steady = self._settings.run.steady and self._source.continuous
+            self._session = Session(controls.detector, controls.finding, steady)
+        self._session.finding = controls.finding
+        look = controls.look if needs.picture else None
+        self.building = size not in self._sizes
         try:
-            pending = session.start(frame.rgb, controls.look if work.draws else None, maps=work.maps, lines=work.lines)
+            pending = self._session.start(frame.picture, look, maps=needs.maps, lines=needs.lines, rgb=needs.rgb)
             if self.building:  # The next frame is not asked for meanwhile, so the first build costs no drops.
                 pending.result()
-                self._shapes.add(shape)
+                self._sizes.add(size)
         finally:
             self.building = False
         return pending
@@ -115,8 +156,7 @@ class Stream:
     def _finished(self, started: Generator[tuple[Frame, Pending], None, None]) -> Generator[StreamFrame, None, None]:
         with closing(started):
             for index, (frame, pending) in enumerate(started):
-                edges, picture = pending.result()
-                yield StreamFrame(frame, edges, frame.rgb if picture is None else picture, index, self._source.dropped)
+                yield StreamFrame(frame, pending.result(), index, self._source.dropped)
 
 
 def stream(
@@ -132,11 +172,15 @@ def stream(
 ) -> Generator[StreamFrame, None, None]:
     """Yield a source's frames with their edges. Leaving the loop stops the threads and closes the source.
 
-    A live source gives its newest frame and reconnects. A file gives every frame, and so does an iterable of arrays,
-    PIL images or CUDA arrays, which is read on the caller's thread. `steady`, `region` and `min_length` are those of
-    `EdgeDetector.session`.
+    A live source gives its newest frame and reconnects. A file gives every frame, and so does an iterable of pictures,
+    which is read on the caller's thread. `steady`, `region` and `min_length` are those of `EdgeDetector.session`.
     """
-    work = Work(capture=capture, max_frames=max_frames, steady=steady, region=region, min_length=min_length)
+    if max_frames == 0:
+        return
+    finding = Finding(region=region_text(region), min_length=min_length)
+    run = Run(steady=steady, max_frames=max_frames)
+    settings = CameraSettings(finding=finding, look=look, capture=capture, run=run)
     with ExitStack() as stack:
         opened = stack.enter_context(closing(open_source(source, capture)))
-        yield from Stream(opened, Controls(detector or stack.enter_context(EdgeDetector()), look), work)
+        controls = Controls(detector or stack.enter_context(EdgeDetector()), settings)
+        yield from Stream(opened, controls, settings, Needs(maps=True, rgb=True))

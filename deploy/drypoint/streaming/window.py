@@ -68,7 +68,7 @@ def _press(controls: Controls, key: str) -> None:
         controls.change(view=views[int(key) - 1])
     elif key in "+=-":
         step = -0.02 if key == "-" else 0.02
-        controls.change(threshold=min(0.99, max(0.01, controls.threshold_in_use + step)))
+        controls.change(threshold=min(0.99, max(0.01, controls.threshold + step)))
 
 
 class _Window:
@@ -89,7 +89,7 @@ class _Window:
         self._due, health, controls = time.monotonic() + REFRESH_S, health_of(self.camera), self.camera.controls
         if not health.up:
             self._show(_with_notice(shot.opaque if shot else np.zeros((360, 640), np.uint8), headline(health)))
-        state = f"{controls.look.view}, threshold {controls.threshold_in_use:.2f}, {headline(health)}"
+        state = f"{controls.look.view}, threshold {controls.threshold:.2f}, {headline(health)}"
         cv2.setWindowTitle(self._name, f"{self._name}: {state} ({KEYS})")
 
     def _show(self, picture: np.ndarray) -> None:

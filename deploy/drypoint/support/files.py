@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import DrypointError
+from ..errors import DrypointError, turn_on
 
 MAX_LINKS = 40
 _FLOCK = struct.Struct("hhqqi4x")
@@ -24,7 +24,7 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _descriptor(path: Path) -> int | None:
+def descriptor_of(path: Path) -> int | None:
     """The open file that a name such as /dev/stdout stands for."""
     for _ in range(MAX_LINKS):
         if path.name.isdecimal() and real_path(path.parent) == real_path(Path("/dev/fd")):
@@ -37,14 +37,14 @@ def _descriptor(path: Path) -> int | None:
 
 def is_channel(path: Path) -> bool:
     """Whether this is a pipe, a device or a name for an open file, which is written through and never replaced."""
-    if _descriptor(path) is not None:
+    if descriptor_of(path) is not None:
         return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
 def open_channel(path: Path) -> BinaryIO:
     """Open a pipe or a device for writing. /dev/stdout goes on from where it stands, even if it leads to a file."""
-    descriptor = _descriptor(path)
+    descriptor = descriptor_of(path)
     return open(path if descriptor is None else os.dup(descriptor), "wb")
 
 
@@ -133,11 +133,13 @@ def refuse_existing(paths: Iterable[Path]) -> None:
     """Raise if writing any of these would replace a file."""
     found = [path for path in paths if os.path.isfile(path) and not is_channel(path)]
     if len(found) == 1:
-        raise DrypointError(f"{found[0]} already exists. Choose another output, or add --overwrite to replace it.")
+        raise DrypointError(
+            f"{found[0]} already exists. Choose another output, or {turn_on('overwrite')} to replace it."
+        )
     if found:
         raise DrypointError(
             f"{found[0]} and {len(found) - 1} more of the outputs already exist. "
-            "Choose another place, or add --overwrite to replace them."
+            f"Choose another place, or {turn_on('overwrite')} to replace them."
         )
 
 
@@ -172,7 +174,7 @@ def claim(path: Path) -> Iterator[None]:
     """
     target = real_path(path)
     with contextlib.ExitStack() as locks:
-        if _descriptor(path) is None and not (os.path.exists(target) and target.is_char_device()):
+        if descriptor_of(path) is None and not (os.path.exists(target) and target.is_char_device()):
             for place in _meeting_places(target):
                 if not _lock_alone(place, target.relative_to(place), locks):
                     raise DrypointError(f"{path} is being written by another run. Choose another output.")

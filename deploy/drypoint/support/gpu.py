@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import logging
+import platform
 from typing import Any
 
 from drypoint_kernels import CudaError
@@ -17,6 +18,10 @@ log = logging.getLogger("drypoint")
 
 class DriverTooOld(BackendUnavailable):
     """There is a GPU, but its driver cannot run the CUDA that the installed packages were built for."""
+
+
+def is_jetson() -> bool:
+    return "tegra" in platform.release()
 
 
 def package_version(name: str) -> str | None:

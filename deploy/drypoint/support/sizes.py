@@ -21,9 +21,12 @@ def parse_size(size: str | Size) -> Size:
     return int(match[1]), int(match[2])
 
 
-def parse_region(region: str | Sequence[int]) -> Region:
-    """From four numbers, or from X,Y,WIDTH,HEIGHT."""
-    text = region if isinstance(region, str) else ",".join(map(str, region))
+def region_text(region: str | Sequence[int] | None) -> str | None:
+    return region if region is None or isinstance(region, str) else ",".join(map(str, region))
+
+
+def parse_region(text: str) -> Region:
+    """From X,Y,WIDTH,HEIGHT."""
     match = re.fullmatch(",".join([r"\s*(\d{1,9})\s*"] * 4), text)
     if not match or not int(match[3]) or not int(match[4]):
         raise DrypointError(f"A region is X,Y,WIDTH,HEIGHT in whole pixels, such as 100,50,640,480; got '{text}'.")

@@ -1,10 +1,13 @@
 """What works on this machine, and the remedy for what does not."""
 
+import itertools
 import logging
 import os
 import platform
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
@@ -19,15 +22,23 @@ from ..backends.tensorrt.building import Plan, build_engine
 from ..detector import EdgeDetector
 from ..errors import BackendUnavailable, DrypointError
 from ..graph.variant import Variant
+from ..media.capture import DEFAULT_RATE
+from ..media.codecs.choice import Choice
+from ..media.codecs.encoders import SOFTWARE as SOFTWARE_ENCODER
+from ..media.codecs.encoders import Encoder
 from ..media.demo import demo_frame
-from ..media.sinks.encoding import ENCODERS, encoder_opens
-from ..media.sources.cameras import has_gstreamer
+from ..media.gstreamer import library as gstreamer
+from ..media.sinks.base import Parcel
+from ..media.sinks.formats import VideoWriter
+from ..media.sources.opening import open_source
 from ..model.sources import Model
 from ..streaming.window import no_display
-from ..support.gpu import DriverTooOld, find_gpu, package_version
-from .machine import describe, is_jetson
+from ..support.gpu import DriverTooOld, find_gpu, is_jetson
+from .machine import describe
 
 SIZE = (320, 240)
+CLIP_SIZE = (1280, 720)
+CLIP_FRAMES = 8
 MEAN_ERROR_LIMIT = 5e-3
 TRIAL_ENGINES = {
     "FP16 engine": ("fp16", Variant()),
@@ -75,23 +86,42 @@ def _cameras() -> str:
 
 
 def _gstreamer() -> str:
-    if has_gstreamer():
-        return "csi:// and pipelines can open"
-    remedy = "Use the system's OpenCV, through venv --system-site-packages"
-    for package in ("opencv-python", "opencv-python-headless", "opencv-contrib-python"):
-        if package_version(package):
-            remedy += f", and run 'pip uninstall {package}'"
-    gap = DrypointError if is_jetson() else BackendUnavailable
-    raise gap(f"csi:// and pipelines need it, and this OpenCV lacks it. {remedy}.")
+    try:
+        return f"{gstreamer().gst_version_string().decode()}; csi:// and pipelines can open"
+    except BackendUnavailable as error:
+        gap = DrypointError if is_jetson() else BackendUnavailable
+        raise gap(f"csi://, pipelines and a Jetson's codecs need it. {error}") from error
 
 
-def _encoders() -> str:
-    encoders = [name for name in ENCODERS if encoder_opens(name, (1280, 720))]
-    if not encoders:
-        raise DrypointError("None opens. Install PyAV from its wheel.")
-    if encoders == ["libx264"]:
-        return "libx264 (software only: no hardware encoder opens, so lower --input-width if recording is slow)"
-    return ", ".join(encoders)
+def _encoder(clip: Path) -> str:
+    """Write a short clip, as a stream would."""
+    encoder = Encoder(DEFAULT_RATE)
+    pictures = (demo_frame(index, CLIP_SIZE) for index in range(CLIP_FRAMES))
+    packets = [
+        encoder.encode(picture, index / DEFAULT_RATE, 1 / DEFAULT_RATE) for index, picture in enumerate(pictures)
+    ]
+    writer = VideoWriter(clip, None, Fraction(0))
+    for packet in itertools.chain(*packets, encoder.flush()):
+        writer.write(Parcel(packet=packet))
+    writer.finish()
+    assert encoder.choice
+    if encoder.choice.name == SOFTWARE_ENCODER:
+        return f"{_told(encoder.choice)}. If recording is slow, use --input-save or lower --input-width."
+    return _told(encoder.choice)
+
+
+def _decoder(clip: Path) -> str:
+    if not clip.exists():
+        raise BackendUnavailable("Not tried, since no clip could be encoded.")
+    source = open_source(clip)
+    count = sum(1 for _ in source.frames(threading.Event()))
+    if count != CLIP_FRAMES or source.decoder is None:
+        raise DrypointError(f"It gives {count} frames of {CLIP_FRAMES}. Please report this table.")
+    return _told(source.decoder)
+
+
+def _told(choice: Choice) -> str:
+    return f"{choice.name} (not {choice.reason})" if choice.reason else choice.name
 
 
 def _window() -> str:
@@ -145,7 +175,10 @@ def examine() -> Iterator[Finding]:
     yield _attempt("NVIDIA driver", _driver)
     yield _attempt("Cameras", _cameras)
     yield _attempt("GStreamer", _gstreamer)
-    yield _attempt("H.264 encoders", _encoders)
+    with tempfile.TemporaryDirectory() as folder:
+        clip = Path(folder) / "trial.mp4"
+        yield _attempt("H.264 encoder", partial(_encoder, clip))
+        yield _attempt("H.264 decoder", partial(_decoder, clip))
     yield _attempt("Window", _window)
     for name in BACKENDS:
         yield _attempt(name, partial(_backend, cast(BackendName, name)))

@@ -33,10 +33,6 @@ MODULE_RAILS = (("VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"), ("VDD_GPU", "VDD_C
 """Rails that together feed the module: on AGX Orin, and on Thor."""
 
 
-def is_jetson() -> bool:
-    return "tegra" in platform.release()
-
-
 def power_mode() -> str | None:
     """A Jetson's nvpmodel mode."""
     if not shutil.which("nvpmodel"):

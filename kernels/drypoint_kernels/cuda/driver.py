@@ -76,8 +76,9 @@ def used_bytes() -> int:
 
 
 class Event:
-    def __init__(self) -> None:
-        self.handle = call(cuda.cuEventCreate, 0)
+    def __init__(self, sleeps: bool = False) -> None:
+        """With `sleeps`, a thread that waits for it gives up its core. Otherwise it spins, and wakes sooner."""
+        self.handle = call(cuda.cuEventCreate, cuda.CUevent_flags.CU_EVENT_BLOCKING_SYNC.value if sleeps else 0)
         release_with(self, cuda.cuEventDestroy, self.handle)
 
     def record(self, stream: int) -> "Event":

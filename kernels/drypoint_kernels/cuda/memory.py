@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -73,6 +73,25 @@ class DeviceArray:
         with current():
             call(cuda.cuMemcpyDtoH, values.ctypes.data, self.address, self.nbytes)
         return values
+
+
+def strides_of(interface: Mapping[str, Any]) -> tuple[int, ...]:
+    """Of a uint8 array's `__cuda_array_interface__`, which leaves them out where it is contiguous."""
+    shape = interface["shape"]
+    return tuple(interface.get("strides") or (math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+
+
+def to_numpy(array: Any) -> np.ndarray:
+    """A copy on the host of any uint8 CUDA array, with its strides. It waits for the stream that the array names."""
+    interface = array.__cuda_array_interface__
+    strides = strides_of(interface)
+    reaches = [(length - 1) * stride for length, stride in zip(interface["shape"], strides, strict=True)]
+    before = -sum(reach for reach in reaches if reach < 0)
+    span = np.empty(sum(map(abs, reaches)) + 1, np.uint8)
+    with current():
+        call(cuda.cuStreamSynchronize, interface.get("stream") or 0)
+        call(cuda.cuMemcpyDtoH, span.ctypes.data, interface["data"][0] - before, span.nbytes)
+    return np.ndarray(interface["shape"], np.uint8, span, before, strides)
 
 
 def upload(target: DeviceArray, source: Pinned, nbytes: int, stream: int) -> None:

@@ -37,10 +37,13 @@ class Outputs(Structure):
     _fields_ = (("map", c_uint64 * len(MAPS)), ("pitch", c_int * len(MAPS)), ("shift", c_int * len(MAPS)))
 
 
+class Plane(Structure):
+    _fields_ = (("data", c_uint64), ("row_stride", c_int64), ("pixel_stride", c_int64))
+
+
 class Frame(Structure):
     _fields_ = (
-        ("picture", c_uint64),
-        ("strides", c_int64 * 3),
+        ("planes", Plane * 3),
         ("scaled", c_uint64 * len(MAPS)),
         *((name, c_uint64) for name in ("smooth", "brightness", "on_0", "on_1", "on_2", "strong", "changed", "shifts")),
         *(
@@ -49,7 +52,8 @@ class Frame(Structure):
         ),
         ("full", c_uint64 * len(MAPS)),
         *((name, c_uint64) for name in ("firing", "thin", "view")),
-        *((name, c_int) for name in ("width", "height")),
+        *((name, c_int) for name in ("width", "height", "is_yuv", "view_is_nv12")),
+        *((name, c_float * 12) for name in ("to_rgb", "from_rgb")),
         ("region", Box),
         *((name, c_int) for name in ("scaled_width", "scaled_height", "continues", "min_length")),
         ("threshold", c_float),

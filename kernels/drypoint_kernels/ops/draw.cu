@@ -1,6 +1,7 @@
 // Lines at the picture's size, and every view. draw.py is the reference for the lines, and Drypoint's views for the rest.
 #include "grid.cuh"
 #include "resize.cuh"
+#include "yuv.cuh"
 
 #define LEAN 0.1f
 
@@ -65,46 +66,91 @@ extern "C" __global__ void stroke(FRAME, int from) {
     }
 }
 
-__device__ inline void paint_ink(FRAME, int x, int y, uint32 inked, uint8* out) {
-    float share = (inked >> 8) * (frame->opacity / 255.0f), doubt = fminf((inked & 255) * (1.0f / SIGMA_UNIT) * frame->doubt_gain, 1.0f);
-    const uint8* pixel = frame->picture + y * frame->row_stride + x * frame->pixel_stride;
+__device__ inline uint32 ink_at(FRAME, int x, int y) {
+    const Box region = frame->region;
+    return frame->canvas && region.holds(x, y) ? frame->canvas[(y - region.y) * region.width + x - region.x] : 0;
+}
+
+__device__ inline float share_of(FRAME, uint32 inked) { return (inked >> 8) * (frame->opacity / 255.0f); }
+
+__device__ inline int level_of(FRAME, int map, int x, int y) {
+    return frame->region.holds(x, y) ? (int)fminf(rintf(enlarged(frame, map, x, y) * frame->gain), 255.0f) : 0;
+}
+
+__device__ inline Colour inked_colour(FRAME, int x, int y) {
+    uint32 inked = ink_at(frame, x, y);
+    float share = share_of(frame, inked), doubt = fminf((inked & 255) * (1.0f / SIGMA_UNIT) * frame->doubt_gain, 1.0f);
+    Colour result;
+#pragma unroll
+    for (int channel = 0; channel < 3; ++channel) result.channel[channel] = frame->plain_ground ? frame->ground[channel] : stored_at(frame, channel, x, y);
+    if (!frame->plain_ground) result = as_rgb(frame, result);
 #pragma unroll
     for (int channel = 0; channel < 3; ++channel) {
         float colour = doubt * (frame->doubt_colour[channel] - frame->colour[channel]) + frame->colour[channel];
-        float under = frame->plain_ground ? frame->ground[channel] : pixel[channel * frame->channel_stride];
-        out[channel] = (uint8)((frame->channels == 4 ? colour : under + share * (colour - under)) + 0.5f);
+        // A colour on its way back to YUV is not cut to RGB's range.
+        float under = frame->view_is_nv12 ? result.channel[channel] : clamp(result.channel[channel], 0.0f, 255.0f);
+        result.channel[channel] = frame->channels == 4 ? colour : under + share * (colour - under);
     }
-    if (frame->channels == 4) out[3] = (uint8)(share * 255.0f + 0.5f);
+    return result;
+}
+
+// A pixel of any view that has colour, in RGB.
+__device__ inline Colour colour_at(FRAME, int x, int y) {
+    if (frame->style == INK) return inked_colour(frame, x, y);
+    Colour result = {};
+    if (frame->style == HEAT) {
+        const uint8* colour = frame->palette[level_of(frame, frame->source, x, y)];
+        for (int channel = 0; channel < 3; ++channel) result.channel[channel] = colour[channel];
+        return result;
+    }
+    float firing[4];
+    apply_rules(frame->rules, level_of(frame, X1, x, y) * (1.0f / 255), level_of(frame, X2, x, y) * (1.0f / 255), firing);
+#pragma unroll
+    for (int i = 0; i < 12; ++i) result.channel[i / 4] += firing[i % 4] * frame->palette[i % 4][i / 4];
+    return result;
+}
+
+__device__ inline void paint_pixel(FRAME, int x, int y, uint8* out) {
+    if (frame->style == MASK) {
+        *out = (frame->canvas ? ink_at(frame, x, y) >> 15 : frame->thin[y * frame->width + x]) * 255;
+    } else if (frame->style == GREY) {
+        *out = level_of(frame, frame->source, x, y);
+    } else {
+        Colour rgb = colour_at(frame, x, y);
+        for (int channel = 0; channel < 3; ++channel) out[channel] = to_byte(rgb.channel[channel]);
+        if (frame->channels == 4) out[3] = to_byte(share_of(frame, ink_at(frame, x, y)) * 255.0f);
+    }
+}
+
+// The four pixels from (x, y), which share their U and V.
+__device__ inline void paint_block(FRAME, int x, int y) {
+    const int width = frame->width;
+    uint8 *luma = frame->view + y * width + x, *chroma = frame->view + (frame->height + y / 2) * width + x;
+    bool untouched = frame->style == INK && !frame->plain_ground;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) untouched = untouched && !ink_at(frame, x + i % 2, y + i / 2);
+    if (untouched) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) luma[i / 2 * width + i % 2] = stored_at(frame, 0, x + i % 2, y + i / 2);
+        chroma[0] = stored_at(frame, 1, x, y), chroma[1] = stored_at(frame, 2, x, y);
+        return;
+    }
+    float u = 0.0f, v = 0.0f;
+#pragma unroll 1
+    for (int i = 0; i < 4; ++i) {
+        Colour yuv = transform(frame->from_rgb, colour_at(frame, x + i % 2, y + i / 2));
+        luma[i / 2 * width + i % 2] = to_byte(yuv.channel[0]);
+        u += yuv.channel[1], v += yuv.channel[2];
+    }
+    chroma[0] = to_byte(u * 0.25f), chroma[1] = to_byte(v * 0.25f);
 }
 
 extern "C" __global__ void paint(FRAME) {
     if (!frame->view) return;
-    const Box region = frame->region;
-    FOR_EACH(index, frame->width * frame->height) {
-        int x = index % frame->width, y = index / frame->width;
-        bool within = region.holds(x, y);
-        auto level = [=](int map) { return within ? (int)fminf(rintf(enlarged(frame, map, x, y) * frame->gain), 255.0f) : 0; };
-        uint32 inked = frame->canvas && within ? frame->canvas[(y - region.y) * region.width + x - region.x] : 0;
-        uint8* out = frame->view + (int64)index * frame->channels;
-        if (frame->style == INK) {
-            paint_ink(frame, x, y, inked, out);
-        } else if (frame->style == MASK) {
-            *out = (frame->canvas ? inked >> 15 : frame->thin[index]) * 255;
-        } else if (frame->style == GREY) {
-            *out = level(frame->source);
-        } else if (frame->style == HEAT) {
-            const uint8* colour = frame->palette[level(frame->source)];
-            for (int channel = 0; channel < 3; ++channel) out[channel] = colour[channel];
-        } else {
-            float firing[4];
-            apply_rules(frame->rules, level(X1) * (1.0f / 255), level(X2) * (1.0f / 255), firing);
-#pragma unroll
-            for (int channel = 0; channel < 3; ++channel) {
-                float mixed = 0.5f;
-#pragma unroll
-                for (int rule = 0; rule < 4; ++rule) mixed += firing[rule] * frame->palette[rule][channel];
-                out[channel] = (uint8)mixed;
-            }
-        }
+    const int width = frame->width, height = frame->height;
+    if (frame->view_is_nv12) {
+        FOR_EACH(block, width / 2 * (height / 2)) paint_block(frame, block % (width / 2) * 2, block / (width / 2) * 2);
+    } else {
+        FOR_EACH(index, width * height) paint_pixel(frame, index % width, index / width, frame->view + (int64)index * frame->channels);
     }
 }

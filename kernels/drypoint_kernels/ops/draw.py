@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .grid import SIGMA_UNIT, UNIT, Skeleton
 from .lines import stride
 from .resize import Region
+from .yuv import Colours, convert
 
 MAX_LINE_WIDTH = 9
 LEAN = 0.1
@@ -117,14 +118,54 @@ def strokes(skeleton: Skeleton, region: Region, picture_width: int, width: float
 def paint(ground: np.ndarray, touched: Strokes, pen: Pen) -> np.ndarray:
     """Ink a contiguous uint8 (H, W, 3) picture in place. On (H, W, 4) the cover goes to the alpha channel."""
     channels, flat = ground.shape[2], ground.reshape(-1)
-    at, share = touched.at * channels, touched.cover * np.float32(pen.opacity / 255)
-    doubt = np.minimum(touched.sigma * np.float32(pen.doubt_gain), 1) if pen.doubt_gain else np.float32(0)
+    at = touched.at * channels
+    share, doubt = _shares(touched, pen)
     for channel, (sure, doubted) in enumerate(zip(pen.colour, pen.doubt_colour, strict=True)):
-        ink = doubt * np.float32(doubted - sure) + np.float32(sure)
-        if channels == 3:
-            under = flat[channel:].take(at)
-            ink = under + share * (ink - under)
-        flat[channel:][at] = ink + np.float32(0.5)
+        _blend(flat[channel:], at, share if channels == 3 else np.float32(1), doubt, sure, doubted)
     if channels == 4:
         flat[3:][at] = share * 255 + np.float32(0.5)
     return ground
+
+
+def paint_nv12(y: np.ndarray, uv: np.ndarray, touched: Strokes, pen: Pen, colours: Colours) -> None:
+    """Ink contiguous planes in place. U and V take the mean of what their four pixels would."""
+    sure, doubted = convert(pen.colour, colours), convert(pen.doubt_colour, colours)
+    share, doubt = _shares(touched, pen)
+    _blend(y.reshape(-1), touched.at, share, doubt, sure[0], doubted[0])
+
+    at, width = touched.at.astype(np.int32), y.shape[1]
+    row = at // width
+    column = at - row * width
+    block = (row >> 1) * (width // 2) + (column >> 1)
+    # One of a block's pixels stands for it, and each pixel has a place of its own there, so none is counted twice.
+    leaders = np.empty(uv.size // 2, np.int32)
+    leaders[block] = np.arange(len(block), dtype=np.int32)
+    leader = leaders.take(block)
+    leading = np.flatnonzero(leader == np.arange(len(block), dtype=np.int32))
+    place = ((row & 1) * 2 + (column & 1)) * len(block) + leader
+
+    def block_means(values: np.ndarray) -> np.ndarray:
+        table = np.zeros((4, len(block)), np.float32)
+        table.ravel()[place] = values
+        return table.sum(axis=0).take(leading) * np.float32(0.25)
+
+    block_share = block_means(share)
+    if pen.doubt_gain:
+        doubt = block_means(share * doubt) / np.maximum(block_share, np.float32(1e-6))
+    for channel in (1, 2):
+        _blend(
+            uv.reshape(-1)[channel - 1 :], 2 * block.take(leading), block_share, doubt, sure[channel], doubted[channel]
+        )
+
+
+def _shares(touched: Strokes, pen: Pen) -> tuple[Any, Any]:
+    """The ink's share of each pixel, and the doubtful colour's share of that ink."""
+    doubt = np.minimum(touched.sigma * np.float32(pen.doubt_gain), 1) if pen.doubt_gain else np.float32(0)
+    return touched.cover * np.float32(pen.opacity / 255), doubt
+
+
+def _blend(flat: np.ndarray, at: np.ndarray, share: Any, doubt: Any, sure: float, doubted: float) -> None:
+    ink = doubt * np.float32(doubted - sure) + np.float32(sure)
+    under = flat.take(at)
+    # In the full range, pure blue and red are half a level over 255.
+    flat[at] = np.minimum(under + share * (ink - under) + np.float32(0.5), 255)

@@ -24,9 +24,14 @@ struct Point {
     uint8 level, sigma;
 };
 
+// One channel of the picture.
+struct Plane {
+    const uint8* data;
+    int64 row_stride, pixel_stride;
+};
+
 struct Frame {
-    const uint8* picture;
-    int64 row_stride, pixel_stride, channel_stride;
+    Plane planes[3];  // R, G and B; or Y, and U and V at half the size.
     // Working maps of the scaled picture. A null `scaled` is a map that nothing needs.
     float *scaled[MAPS], *smooth;
     unsigned short* brightness;
@@ -42,6 +47,8 @@ struct Frame {
     float *full[MAPS], *firing;
     uint8 *thin, *view;
     int width, height;
+    int is_yuv, view_is_nv12;
+    float to_rgb[3][4], from_rgb[3][4];
     Box region;
     int scaled_width, scaled_height;
     int continues, min_length;

@@ -37,7 +37,7 @@ def find_lines(
 ) -> Skeleton:
     """The lines of a float32 (H, W) map. A video's frames come in order, with its history and their uint8 RGB.
 
-    `guide` is the full picture's green channel, if the map is of a smaller copy.
+    `guide` is the full picture's green or luma, if the map is of a smaller copy.
     """
     levels = cv2.convertScaleAbs(probability, alpha=255)
     smooth, past = blur(levels), None

@@ -37,7 +37,7 @@ def fit(picture: Size, limit: Size | None) -> Size:
 
 
 def shrink(picture: np.ndarray, size: Size) -> np.ndarray:
-    """A contiguous uint8 (H, W, 3) picture of this size, averaged by area."""
+    """A contiguous uint8 picture or plane of this size, averaged by area."""
     if size_of(picture) == size:
         return np.ascontiguousarray(picture)
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

@@ -16,7 +16,7 @@ FAINT = 30.0
 def snap(guide: np.ndarray, size: tuple[int, int], points: np.ndarray, tangents: np.ndarray) -> np.ndarray:
     """How far to move each point, (2, N), in UNITs of a map of this size.
 
-    `guide` is the picture's uint8 green channel. `points` are UNITs from the map's corner, and `tangents` run along
+    `guide` is the picture's uint8 green or luma. `points` are UNITs from the map's corner, and `tangents` run along
     the line.
     """
     along_x, along_y = tangents.astype(np.float32)

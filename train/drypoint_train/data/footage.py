@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drypoint.errors import DrypointError
-from drypoint.media.frames import Capture
+from drypoint.media.capture import Capture
 from drypoint.media.pictures import find_pictures, read_picture
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.files import write_json
@@ -69,7 +69,7 @@ def _play(source: str | Path, watch_s: float, stop: Callable[[], bool]) -> Itera
     """Each frame, and whether it follows from the last. A live source is watched for `watch_s`, or until `stop()`."""
     # Imported here, so that training from labels needs no video stack.
     from drypoint.media.sources.opening import open_source
-    from drypoint.media.sources.reading import follow, play
+    from drypoint.media.sources.reading import read
 
     done = threading.Event()
 
@@ -82,7 +82,7 @@ def _play(source: str | Path, watch_s: float, stop: Callable[[], bool]) -> Itera
         if opened.live:
             log.info("Watching %s for %.0f seconds.", opened.name, watch_s)
             threading.Thread(target=end_watch, args=(time.monotonic() + watch_s,), daemon=True).start()
-        frames = follow(opened, Capture(), done) if opened.live else play(opened, Capture(), done, paced=False)
+        frames = read(opened, Capture(), done)
         try:
             for frame in frames:
                 if not opened.live:

@@ -1,10 +1,12 @@
-"""Saying how a build goes, and letting Ctrl-C end it. On a Jetson one takes minutes."""
+"""Saying how a build goes, and letting Ctrl-C or a stream's stop end it. On a Jetson one takes minutes."""
 
 import logging
 import time
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any
+
+from ...support.workers import POLL_S, check_stop
 
 REPORT_EVERY_S = 10.0
 
@@ -52,8 +54,12 @@ def watch(trt: Any, config: Any, build: Callable[[], Any]) -> Any:
     with futures.ThreadPoolExecutor(1, "drypoint-build") as pool:
         try:
             work = pool.submit(build)
-            while not futures.wait([work], REPORT_EVERY_S).done:
-                log.info("Building for %.0f s: %s", time.monotonic() - started, _describe(monitor.phases.copy()))
+            report_at = started + REPORT_EVERY_S
+            while not futures.wait([work], POLL_S).done:
+                check_stop()
+                if (now := time.monotonic()) >= report_at:
+                    report_at = now + REPORT_EVERY_S
+                    log.info("Building for %.0f s: %s", now - started, _describe(monitor.phases.copy()))
         finally:
             monitor.wanted = False
     return work.result()

@@ -1,7 +1,6 @@
 """One file of a recording: a video, or lines as JSON Lines."""
 
 import contextlib
-import json
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, BinaryIO
 
 import av
 
-from ..frames import Sound, StreamInfo
-from .base import Shot
-from .encoding import Encoder
+from ..packets import Packet
+from .base import Parcel
+from .muxing import Muxer
 
 # Half-second fragments, each on disk as soon as it is whole, so that the file plays after a kill. A clean end turns
 # the MP4 into an ordinary one, except in a pipe, which cannot be rewound.
@@ -32,10 +31,18 @@ class Writer(ABC):
     """When the file grows, this many of the frames written so far are not yet in it."""
 
     @abstractmethod
-    def write(self, shot: Shot, sounds: list[Sound]) -> None: ...
+    def write(self, parcel: Parcel) -> None:
+        """Its frame."""
 
-    def finish(self, sounds: list[Sound]) -> None:  # noqa: B027
-        """Add the last sounds, and complete the file."""
+    def write_sounds(self, sounds: list[Packet]) -> None:  # noqa: B027
+        pass
+
+    def suits(self, parcel: Parcel) -> bool:
+        """Whether its frame can go in this file."""
+        return True
+
+    def finish(self) -> None:  # noqa: B027
+        """Complete the file."""
 
     def abandon(self) -> None:  # noqa: B027
         """Let go of the file after a failure."""
@@ -44,7 +51,7 @@ class Writer(ABC):
 class VideoWriter(Writer):
     lag = 1
 
-    def __init__(self, path: Path, pipe: BinaryIO | None, info: StreamInfo, origin_s: Fraction) -> None:
+    def __init__(self, path: Path, pipe: BinaryIO | None, origin_s: Fraction) -> None:
         """It writes to `pipe` if there is one. `origin_s` is the time on the stream's clock that becomes zero."""
         kind, options = CONTAINERS[path.suffix.lower()]
         options = options | {"flush_packets": "1", "max_interleave_delta": "500000"}
@@ -52,19 +59,24 @@ class VideoWriter(Writer):
             options |= _PIPED
         target = f"pipe:{pipe.fileno()}" if pipe else f"file:{path}"
         self._container: Any = av.open(target, "w", kind, container_options=options)
-        self._info, self._origin_s = info, origin_s
-        self._encoder: Encoder | None = None
+        self._container.metadata["comment"] = f"time_s={float(origin_s):.6f}"
+        self._origin_s = origin_s
+        self._muxer: Muxer | None = None
 
-    def write(self, shot: Shot, sounds: list[Sound]) -> None:
-        if self._encoder is None:
-            self._encoder = Encoder(self._container, self._info, shot.opaque, self._origin_s)
-        self._encoder.write_picture(shot.frame, shot.opaque)
-        self._encoder.write_sounds(sounds)
+    def write(self, parcel: Parcel) -> None:
+        assert parcel.packet
+        self._muxer = self._muxer or Muxer(self._container, parcel, self._origin_s)
+        self._muxer.write(parcel.packet)
 
-    def finish(self, sounds: list[Sound]) -> None:
-        if self._encoder:
-            self._encoder.write_sounds(sounds)
-            self._encoder.flush()
+    def write_sounds(self, sounds: list[Packet]) -> None:
+        assert self._muxer
+        for sound in sounds:
+            self._muxer.write(sound)
+
+    def suits(self, parcel: Parcel) -> bool:
+        return self._muxer is None or self._muxer.suits(parcel)
+
+    def finish(self) -> None:
         self._container.close()
 
     def abandon(self) -> None:
@@ -76,8 +88,7 @@ class LinesWriter(Writer):
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def write(self, shot: Shot, sounds: list[Sound]) -> None:
-        assert shot.lines is not None
-        row = {"index": shot.index, "time_s": round(float(shot.frame.time_s), 6)} | shot.lines
-        self._file.write(json.dumps(row, separators=(",", ":"), allow_nan=False).encode() + b"\n")
+    def write(self, parcel: Parcel) -> None:
+        assert parcel.shot
+        self._file.write(parcel.shot.row + b"\n")
         self._file.flush()

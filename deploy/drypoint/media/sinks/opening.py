@@ -1,28 +1,53 @@
-"""Opening an output."""
+"""Opening a camera's outputs."""
 
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..frames import StreamInfo
+from ..frames import Source
+from .allowance import Allowance
 from .base import Sink
-from .outputs import Output
+from .cutting import Cutter
+from .fanout import Fanout
+from .feed import Feed
+from .outputs import Output, PictureFiles, Recorded
 from .pictures import NumberedPictures
 from .publishing import Publisher
-from .recording import Recording
-from .rotation import Rotation
+from .recording import RETRY, Recording
+from .storage import Storage
 
 
-def open_sink(
-    output: Output,
-    info: StreamInfo,
-    rotation: Rotation,
-    *,
-    overwrite: bool,
-    patient: bool,
-    certificate: str | Path | None,
-) -> Sink:
-    """`patient` waits for an RTSP server that is not there yet, and `certificate` is one to trust for it."""
-    if output.path is None:
-        return Publisher(output.given, info, patient, certificate)
-    if output.kind == "pictures":
-        return NumberedPictures(output.path, overwrite)
-    return Recording(output, info, rotation, overwrite)
+@dataclass(kw_only=True)
+class Opener:
+    """What all of one camera's outputs have in common."""
+
+    source: Source
+    storage: Storage
+    stop: threading.Event
+    paced: bool = False
+    patient: bool = False
+    """Whether to wait for an RTSP server that is not there yet."""
+    certificate: str | Path | None = None
+    """One to trust for that server."""
+
+    def __post_init__(self) -> None:
+        self.allowance = Allowance(self.storage.keep_bytes)
+
+    def open(self, outputs: Sequence[Output], copies_sound: bool = False) -> Fanout:
+        """Call it once the source has given a frame."""
+        feeds = [Feed(output, self._sink(output), self.source.live, self.stop) for output in outputs]
+        return Fanout(feeds, self.source, Cutter(self.storage.segment, self.allowance), copies_sound)
+
+    def _sink(self, output: Output) -> Sink:
+        sink: Sink
+        if isinstance(output, PictureFiles):
+            sink = NumberedPictures(output.path, self.storage.overwrite)
+        elif isinstance(output, Recorded):
+            sink = Recording(output, self.storage, self.allowance, self.source.files)
+        else:
+            return Publisher(output.given, self.patient, self.certificate)
+        # Converting a file with nobody watching has nothing to go on for once its output fails.
+        if sink.folder and (self.source.live or self.paced or self.storage.segment):
+            sink.retry = RETRY
+        return sink

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
-from ...errors import DrypointError
+from ...errors import DrypointError, option, turn_on
 from ...support.files import check_outputs, is_channel, real_path, refuse_overwrite
 from ...support.redaction import safe_name
 from ..pictures import SUFFIXES, WITH_ALPHA
@@ -19,50 +19,123 @@ IN_FOLDER = "%06d.png"
 _QUOTE_IT = "To read many pictures, quote the pattern. To convert many videos, run once for each."
 
 
+Need = Literal["packets", "row", "picture"]
+
+
 @dataclass(frozen=True)
 class Output:
-    kind: Literal["video", "lines", "pictures", "rtsp"]
     given: str
     """As the user wrote it, perhaps with a password."""
-    path: Path | None = None
-    """The file, or the pattern of the files' names."""
+
+    needs: ClassVar[Need]
+    """What it takes of each frame. Only what some output needs is made."""
+    is_waited_for: ClassVar[bool] = True
+    """If not, it is for viewers: a file plays to it at its own speed, and its slowness costs only its own frames."""
+
+    @property
+    def name(self) -> str:
+        """Safe to show."""
+        return safe_name(self.given)
+
+    @property
+    def folder(self) -> Path | None:
+        return None
+
+    @property
+    def claims(self) -> list[Path]:
+        """What no other run may write. The first is the same for two outputs whose files could have one name."""
+        return []
+
+    @property
+    def loses_transparency(self) -> bool:
+        return self.needs == "packets"
+
+    def check(self, inputs: Sequence[Path], overwrite: bool) -> None:
+        """Raise unless it can be written with nothing lost. No file is opened or made."""
+
+
+class Address(Output):
+    needs = "packets"
+    is_waited_for = False
+
+
+@dataclass(frozen=True)
+class Recorded(Output):
+    path: Path
     rotates: bool = False
     """Whether `path` is a pattern that gives each file a name that is not taken."""
 
     @property
     def name(self) -> str:
-        """Safe to show."""
-        if self.path is None:
-            return safe_name(self.given)
         return "stdout" if self.given == "-" else str(self.path)
 
     @property
     def folder(self) -> Path | None:
-        if self.path is None or is_channel(self.path):
+        if is_channel(self.path):
             return None
         return fixed_folder(self.path) if self.rotates else self.path.parent
 
     @property
-    def identity(self) -> Path | None:
-        """The same for two outputs whose files could have one name."""
-        if self.path and self.kind == "pictures":
-            return self.path.with_name(NUMBER.sub("%d", self.path.name, count=1))
-        return self.path
+    def claims(self) -> list[Path]:
+        return [self.path]
+
+    def check(self, inputs: Sequence[Path], overwrite: bool) -> None:
+        if self.rotates and self.folder:
+            check_outputs([self.folder / self.path.name])
+        else:
+            check_outputs([self.path], inputs, must_be_new=[] if overwrite else [self.path])
+
+
+class VideoFile(Recorded):
+    needs = "packets"
+
+
+class RowsFile(Recorded):
+    needs = "row"
+
+
+@dataclass(frozen=True)
+class PictureFiles(Output):
+    path: Path
+    """The pattern of their names."""
+
+    needs = "picture"
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def claims(self) -> list[Path]:
+        names = self.path.with_name(NUMBER.sub("%d", self.path.name, count=1))
+        return [names, self.folder] if self.path.name == IN_FOLDER else [names]
 
     @property
     def loses_transparency(self) -> bool:
-        return self.kind != "lines" and not (self.path and self.path.suffix.lower() in WITH_ALPHA)
+        return self.path.suffix.lower() not in WITH_ALPHA
 
-    @property
-    def fills_folder(self) -> bool:
-        return self.path is not None and self.path.name == IN_FOLDER
+    def check(self, inputs: Sequence[Path], overwrite: bool) -> None:
+        if Path(self.given).is_file():
+            raise DrypointError(f"{self.given} already exists, and a stream has only one source. {_QUOTE_IT}")
+        earlier = numbered_files(self.path)
+        refuse_overwrite(earlier, inputs)
+        check_outputs([numbered(self.path, 0)])
+        if earlier and not overwrite:
+            raise DrypointError(
+                f"{real_path(self.folder)} already holds {len(earlier)} numbered pictures, such as {earlier[0].name}. "
+                f"Choose another folder, or {turn_on('overwrite')} to remove them first."
+            )
 
 
 def parse_output(given: str, segmented: bool = False) -> Output:
     if given == "-":
-        return Output("lines", given, STDOUT)
+        return RowsFile(given, STDOUT)
     if given.lower().startswith(("rtsp://", "rtsps://")):
-        return Output("rtsp", given)
+        return Address(given)
     name = given.removeprefix("file://")
     path = Path(name)
     suffix = path.suffix.lower()
@@ -73,52 +146,24 @@ def parse_output(given: str, segmented: bool = False) -> Output:
         )
     if name and not re.match(r"\w+://", name):
         if name.endswith("/") or not suffix or (path.is_dir() and suffix not in {*VIDEOS, ".jsonl", *SUFFIXES}):
-            return Output("pictures", given, path / IN_FOLDER)
+            return PictureFiles(given, path / IN_FOLDER)
         if suffix in {*VIDEOS, ".jsonl"}:
             rotates = (segmented or has_time(path)) and not is_channel(path)
-            return Output("lines" if suffix == ".jsonl" else "video", given, path, rotates)
+            return (RowsFile if suffix == ".jsonl" else VideoFile)(given, path, rotates)
         if suffix in SUFFIXES:
-            return Output("pictures", given, path if NUMBER.search(path.name) else path.with_stem(f"{path.stem}-%06d"))
+            return PictureFiles(given, path if NUMBER.search(path.name) else path.with_stem(f"{path.stem}-%06d"))
     raise DrypointError(
         f"Cannot write to '{safe_name(name)}'. An output is a video ({', '.join(VIDEOS)}), a folder, numbered pictures "
         "such as out/%05d.jpg, a .jsonl file, - for stdout, or an rtsp:// address."
     )
 
 
-def check_stream_outputs(outputs: Sequence[Output], inputs: Sequence[Path], overwrite: bool) -> None:
-    """Raise unless one stream can write all of these and lose nothing. No file is opened or made."""
-    files = [output.path for output in outputs if output.path and output.kind != "pictures" and not output.rotates]
-    check_outputs(files, inputs)
-    _refuse_expanded_glob(outputs)
-    check_outputs([], must_be_new=[] if overwrite else files)
-    for output in outputs:
-        if output.path and output.kind == "pictures":
-            _check_pictures(output.path, inputs, overwrite)
-        elif output.path and output.folder and output.rotates:
-            check_outputs([output.folder / output.path.name])
-
-
-def _refuse_expanded_glob(outputs: Sequence[Output]) -> None:
-    """A shell turns *.mp4 into one source and many outputs that exist. --overwrite does not cover those."""
-    present = [output for output in outputs if output.path and output.folder and Path(output.given).is_file()]
-    for output in present:
-        if output.kind == "pictures":
-            raise DrypointError(f"{output.given} already exists, and a stream has only one source. {_QUOTE_IT}")
-    suffixes = Counter(Path(output.given).suffix.lower() for output in present if output.kind == "video")
-    for suffix, count in suffixes.items():
+def refuse_expanded_glob(outputs: Sequence[Output]) -> None:
+    """A shell turns *.mp4 into one source and many outputs that exist. Overwriting does not cover those."""
+    videos = [output for output in outputs if isinstance(output, VideoFile) and output.folder]
+    for suffix, count in Counter(one.path.suffix.lower() for one in videos if Path(one.given).is_file()).items():
         if count > 1:
             raise DrypointError(
                 f"{count} {suffix} files that already exist are named as outputs, as happens with *{suffix}. They are "
-                f"not replaced, even with --overwrite. {_QUOTE_IT}"
+                f"not replaced, even with {option('overwrite')}. {_QUOTE_IT}"
             )
-
-
-def _check_pictures(pattern: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    earlier = numbered_files(pattern)
-    refuse_overwrite(earlier, inputs)
-    check_outputs([numbered(pattern, 0)])
-    if earlier and not overwrite:
-        raise DrypointError(
-            f"{real_path(pattern.parent)} already holds {len(earlier)} numbered pictures, such as {earlier[0].name}. "
-            "Choose another folder, or add --overwrite to remove them first."
-        )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...errors import DrypointError
 from ..pictures import write_picture
-from .base import Shot, Sink
+from .base import Parcel, Sink
 from .naming import numbered, numbered_files
 
 
@@ -15,12 +15,21 @@ class NumberedPictures(Sink):
         self.name, self.folder, self._pattern = str(pattern), pattern.parent, pattern
         self._earlier = numbered_files(pattern) if overwrite else []
 
-    def write(self, shot: Shot) -> None:
+    def write(self, parcel: Parcel) -> None:
+        if parcel.shot is None:
+            return
+        try:
+            self._remove_earlier()
+            write_picture(numbered(self._pattern, parcel.shot.index), parcel.shot.array, sync=False)
+        except DrypointError:
+            self.missed += 1
+            raise
+        self.written += 1
+
+    def _remove_earlier(self) -> None:
         while self._earlier:  # Or a shorter run would leave its frames among those of the last.
             path = self._earlier.pop()
             try:
                 path.unlink(missing_ok=True)
             except OSError as error:
                 raise DrypointError(f"Cannot remove the earlier frame {path}: {error.strerror}.") from error
-        write_picture(numbered(self._pattern, shot.index), shot.picture, sync=False)
-        self.written += 1

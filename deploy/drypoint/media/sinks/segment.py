@@ -6,8 +6,7 @@ import threading
 from pathlib import Path
 from typing import BinaryIO
 
-from ..frames import Sound
-from .base import Shot
+from .base import Parcel
 from .formats import Writer
 
 SYNC_S = 1.0
@@ -17,9 +16,12 @@ class Segment:
     """It owns `file` and `writer`. `path` is None for a pipe or a device."""
 
     def __init__(self, path: Path | None, file: BinaryIO, writer: Writer) -> None:
-        self.path, self._file, self._writer = path, file, writer
+        self.path = path
+        self._file = file
+        self.writer = writer
         self.size = self.frames = 0
-        self._safe_frames = 0
+        self.safe_frames = 0
+        """Those that are known to be in the file."""
         self._ended = threading.Event()
         if path:
             self._descriptor = os.dup(file.fileno())
@@ -34,27 +36,30 @@ class Segment:
                 os.fsync(self._descriptor)
         os.close(self._descriptor)
 
-    def write(self, shot: Shot, sounds: list[Sound]) -> None:
-        self._writer.write(shot, sounds)
+    def write(self, parcel: Parcel) -> None:
         self.frames += 1
-        if self.path and (size := os.fstat(self._descriptor).st_size) > self.size:
-            self.size, self._safe_frames = size, self.frames - self._writer.lag
+        self.writer.write(parcel)
+        if self.path is None:
+            self.safe_frames = self.frames
+        elif (size := os.fstat(self._descriptor).st_size) > self.size:
+            self.size = size
+            self.safe_frames = self.frames - self.writer.lag
 
-    def finish(self, sounds: list[Sound]) -> None:
-        self._writer.finish(sounds)
+    def finish(self) -> None:
+        self.writer.finish()
         self._file.close()
         self._ended.set()
 
     def salvage(self) -> int:
         """After a failure, cut the file back to its last whole part, or remove it. Returns the frames that are lost."""
-        self._writer.abandon()
+        self.writer.abandon()
         with contextlib.suppress(OSError):
             self._file.close()
         if self.path is None:
-            return 0
+            return self.frames - self.safe_frames
         with contextlib.suppress(OSError):
             os.ftruncate(self._descriptor, self.size)
-            if not self._safe_frames:
+            if not self.safe_frames:
                 self.path.unlink()
         self._ended.set()
-        return self.frames - self._safe_frames
+        return self.frames - self.safe_frames

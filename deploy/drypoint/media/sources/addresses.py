@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from ...errors import DrypointError
 from ...support.redaction import safe_name
 
-SCHEMES = ("rtsp", "rtsps", "http", "https", "udp", "rtp")
+SCHEMES = ("rtsp", "rtsps", "http", "https", "tcp", "udp", "rtp")
 ESCAPE = "If its password holds #, / or ?, percent-encode them as %23, %2F and %3F."
 
 
@@ -21,7 +21,7 @@ def check_address(address: str) -> None:
     """Refuse an address that would be misread, before a part of its password is looked up as a host."""
     try:
         parts = split(address)
-        usable = "@" not in parts.fragment and (parts.port if parts.scheme in {"udp", "rtp"} else parts.hostname)
+        usable = "@" not in parts.fragment and (parts.port if parts.scheme in {"tcp", "udp", "rtp"} else parts.hostname)
         usable = usable and parts.port != 0
     except ValueError:
         usable = False

@@ -22,6 +22,7 @@ SETTLE_S = 1
 class _Heard(NamedTuple):
     stamp_s: Fraction | None
     samples: Any
+    packet: bytes
     picture_time_s: Fraction
 
 
@@ -67,6 +68,15 @@ class Clock:
         self.time_s = max(self.time_s + Fraction(1, 1000), self.sound_end_s - 2 * SETTLE_S)
         return self.time_s
 
+    def squeeze(self) -> Fraction:
+        """The time for a picture that came at some unknown moment: just after the newest."""
+        self.time_s += Fraction(1, 10_000)
+        return self.time_s
+
+    def is_ahead(self, sound_stamp_s: Fraction, picture_stamp_s: Fraction) -> bool:
+        """Whether a sound is well past a picture, each by its own clock."""
+        return sound_stamp_s + self._sound_offset > picture_stamp_s + self._offset + SETTLE_S
+
     def _mend(self, step_s: Fraction, usual_s: Fraction, waited_s: float | None) -> Fraction:
         bridge_s = usual_s
         if waited_s is not None and waited_s > 2 * usual_s:
@@ -97,9 +107,9 @@ class Clock:
         # Sound may trail its pictures in the file, so a short gap that it has not yet filled proves nothing.
         return gap_s <= 2 * usual_s + (SETTLE_S if self.sound_end_s else SMALL_GAP_S)
 
-    def hear(self, stamp_s: Fraction | None, samples: Any) -> None:
+    def hear(self, stamp_s: Fraction | None, samples: Any, packet: bytes = b"") -> None:
         """Take an av.AudioFrame. It comes back from `sounds` once its time is known."""
-        self._unplaced.append(_Heard(stamp_s, samples, self.time_s))
+        self._unplaced.append(_Heard(stamp_s, samples, packet, self.time_s))
         self._place_sounds()
 
     def sounds(self, last: bool = False) -> list[Sound]:
@@ -109,7 +119,7 @@ class Clock:
 
     def _place_sounds(self, last: bool = False) -> None:
         while self._unplaced:
-            stamp_s, samples, heard_at_s = self._unplaced[0]
+            stamp_s, samples, packet, heard_at_s = self._unplaced[0]
             time_s = self.sound_end_s if stamp_s is None else stamp_s + self._sound_offset
             if stamp_s is not None and abs(time_s - self.sound_end_s) > SOUND_SLACK_S:
                 # Wait to see whether the pictures jump too.
@@ -119,7 +129,7 @@ class Clock:
                 time_s = self._after_jump(stamp_s, heard_at_s)
                 self._sound_offset, self._offset_at_sound_jump = time_s - stamp_s, self._offset
             self._unplaced.popleft()
-            self._placed.append(Sound(time_s, samples))
+            self._placed.append(Sound(time_s, samples, packet))
             self.sound_end_s = time_s + seconds(samples)
 
     def _after_jump(self, stamp_s: Fraction, heard_at_s: Fraction) -> Fraction:
@@ -134,8 +144,3 @@ class Clock:
 def seconds(samples: Any) -> Fraction:
     """The length of an av.AudioFrame."""
     return Fraction(samples.samples, samples.sample_rate)
-
-
-def exact(ratio: Any) -> Fraction:
-    """PyAV gives a Fraction, None or a type of its own, according to its version. Unknown is zero."""
-    return Fraction(ratio.numerator, ratio.denominator) if ratio and ratio.denominator else Fraction(0)

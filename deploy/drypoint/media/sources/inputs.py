@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import re
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ from typing import IO, Any, Literal
 import av
 
 from ...errors import DrypointError
+from ...support.files import descriptor_of, is_channel
 from ...support.redaction import redact
 from ..picture_files import check_size
 from . import rtp
@@ -23,6 +25,11 @@ from .tls import certificate_fault, tls_options
 
 TIMEOUT_S = 5.0
 SAMPLE_S, FAR_AHEAD_S = 1.0, 30
+MAX_SAMPLE_BYTES = 200_000_000
+FILE_PACE = 3
+"""A pipe that keeps coming this many times as fast as it plays holds a file."""
+SKIPPED_BYTES = 4096
+"""Each failure to read a damaged file is taken to pass at least this much of it."""
 # PyAV before 19 refuses a file whose tags are not UTF-8, unless it is told otherwise.
 LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(av.container.Container, "metadata_errors") else {}
 LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0"}
@@ -55,16 +62,18 @@ class Input:
     def __init__(self, location: str | Path, name: str, certificate: str | Path | None = None) -> None:
         self.container: Any = None
         self.failures: list[Exception] = []
-        """The last failed download, which FFmpeg saw only as an early end."""
+        """The last failed download, which FFmpeg saw only as an early end, or the last stretch that it skipped."""
         self._copy: IO[bytes] | None = None
         self.kind: Kind = "file" if is_file(location) else "live"
-        self._name, started = name, time.monotonic()
+        self.is_remote = not is_file(location) and not _is_pipe(location)
+        self._name = name
+        started = time.monotonic()
         try:
             self._open(location, certificate)
             return
         except (av.FFmpegError, OSError) as error:
             self.close()
-            reason = cause(self.failures[0] if self.failures else error, None if is_file(location) else started)
+            reason = cause(self.failures[0] if self.failures else error, started if self.is_remote else None)
         except DrypointError:
             self.close()
             raise
@@ -82,12 +91,18 @@ class Input:
         if is_file(location):
             # The prefix keeps a name with a colon a file name, and the list keeps a playlist off the network.
             self._start(f"file:{location}", {"protocol_whitelist": "file"})
+            self.packets = self._past_damage()
+        elif isinstance(location, Path) and _is_pipe(location):
+            self._open_pipe(location)
         elif isinstance(location, Path):
             description = location.read_bytes()
             named = re.search(rb"^c=IN IP[46] ([\w.:]+)", description, re.MULTILINE)
             self._start_described(description, named[1].decode() if named else "")
         elif location.startswith("http"):
             self._open_http(location, tls_options(location, certificate))
+        elif location.startswith("tcp"):
+            self._start(location, LIVE_OPTIONS | {"protocol_whitelist": "tcp"}, timeout=timeouts)
+            self.kind = self._kind_by_pace()
         elif location.startswith("rtsp"):
             options = LIVE_OPTIONS | UDP_OPTIONS | tls_options(location, certificate) | {"rtsp_flags": "prefer_tcp"}
             self._start(location, options, timeout=timeouts)
@@ -102,6 +117,56 @@ class Input:
                 self._start_described(found, host or "")
             else:
                 self._start(location, LIVE_OPTIONS | _udp_options(parts.hostname or ""), timeout=timeouts)
+
+    @property
+    def is_spliced(self) -> bool:
+        """Whether its format lets recordings with separate clocks be joined, as MPEG-TS does."""
+        return bool(self._flags & av.format.Flags.ts_discont.value) or self.format == "hls"
+
+    @property
+    def is_clockless(self) -> bool:
+        """Whether its format has no timestamps, so that FFmpeg assumes a rate."""
+        return bool(self._flags & av.format.Flags.no_timestamps.value) or self.format.endswith("_pipe")
+
+    def _past_damage(self) -> Iterator[Any]:
+        """A file's packets. After a stretch that it cannot read, FFmpeg may still find more."""
+        for _ in range(self.container.size // SKIPPED_BYTES + 2):
+            try:
+                yield from self.container.demux()
+                return
+            except av.FFmpegError as error:
+                is_blank = isinstance(error, BlockingIOError)
+                self.failures[:] = [av.InvalidDataError(0, "a stretch of it cannot be read") if is_blank else error]
+
+    def _open_pipe(self, path: Path) -> None:
+        descriptor = descriptor_of(path)
+        if descriptor is not None and os.isatty(descriptor):
+            raise DrypointError(f"{self._name} is a terminal. Pipe a video into it, or name another source.")
+        target = f"file:{path}" if descriptor is None else f"pipe:{descriptor}"
+        self._start(target, LIVE_OPTIONS | {"protocol_whitelist": "file,pipe"})
+        self.kind = self._kind_by_pace()
+
+    def _kind_by_pace(self) -> Kind:
+        """A camera's program sends at the camera's pace, once what gathered in the pipe has been read."""
+        sample: list[Any] = []
+        rest, self.packets = self.packets, itertools.chain(sample, self.packets)
+        rate = float(self.video.guessed_rate or 25)
+        started = time.monotonic()
+        arrivals: list[float] = []
+        size = 0
+        for packet in rest:
+            sample.append(packet)
+            size += packet.size
+            if packet.stream is not self.video or not packet.size:
+                continue
+            elapsed_s = time.monotonic() - started
+            arrivals.append(elapsed_s)
+            if len(arrivals) > FAR_AHEAD_S * max(rate, 30):
+                return "file"
+            if elapsed_s > SAMPLE_S or size > MAX_SAMPLE_BYTES:
+                in_second_half = sum(arrival > elapsed_s / 2 for arrival in arrivals) - 1
+                return "file" if in_second_half / rate > FILE_PACE * elapsed_s / 2 else "live"
+        return "file"
 
     def _start_described(self, description: bytes, host: str) -> None:
         options = LIVE_OPTIONS | _udp_options(host) | {"protocol_whitelist": "udp,rtp"}
@@ -176,6 +241,7 @@ class Input:
         self.close()
         self.container = av.open(target, "r", container_options=options, **LENIENT, **settings)
         self.format = self.container.format.name
+        self._flags: int = self.container.format.flags
         self.video, self.audio = self.container.streams.best("video"), self.container.streams.best("audio")
         if self.video is None or self.video.codec_context is None:
             raise DrypointError(f"{self._name} holds no video that FFmpeg can decode.")
@@ -199,7 +265,11 @@ class Input:
 
 def is_file(location: str | Path) -> bool:
     """An .sdp file only describes a live stream."""
-    return isinstance(location, Path) and location.suffix.lower() != ".sdp"
+    return isinstance(location, Path) and location.suffix.lower() != ".sdp" and os.path.isfile(location)
+
+
+def _is_pipe(location: str | Path) -> bool:
+    return isinstance(location, Path) and is_channel(location) and not os.path.isfile(location)
 
 
 def _udp_options(host: str) -> dict[str, str]:

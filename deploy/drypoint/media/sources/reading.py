@@ -1,43 +1,47 @@
 """Turning a source into one run of frames: looping a file, or keeping a live source fresh and connected."""
 
-import atexit
 import itertools
-import logging
 import threading
 import time
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
 from ...errors import DrypointError
-from ..frames import Capture, Frame, Source, Status
+from ...support.workers import POLL_S, Retry, Worker
+from ..capture import Capture
+from ..frames import Frame, Source
 
 RETRY_S = 1.0
-POLL_S = 0.1
 CATCH_UP = 4
 """Frames that arrive together are offered at this many times their own rate."""
 MAX_SOUNDS = 500
 """How many pieces of audio outlive their dropped frames: about ten seconds."""
 
-log = logging.getLogger("drypoint")
+Tap = Callable[[Frame], None]
+"""It is given every frame as the source made it, on the stream's clock, before any is dropped, scaled or flipped."""
 
 
-def read(source: Source, capture: Capture, stop: threading.Event, paced: bool = False) -> Generator[Frame, None, None]:
-    """Any source's frames, until it ends or `stop` is set."""
+def read(
+    source: Source, capture: Capture, stop: threading.Event, paced: bool = False, tap: Tap | None = None
+) -> Generator[Frame, None, None]:
+    """Any source's frames, until it ends or `stop` is set. `paced` holds each of a file's back until its time."""
     if source.live:
-        yield from follow(source, capture, stop)
+        yield from _follow(source, capture, stop, tap)
     if not source.live:  # An address that was waited for may prove to be a file.
-        yield from play(source, capture, stop, paced)
+        yield from _play(source, capture, stop, paced, tap)
 
 
-def play(source: Source, capture: Capture, stop: threading.Event, paced: bool) -> Generator[Frame, None, None]:
-    """Every frame of a file, decoded on the calling thread. `paced` holds each back until its time."""
-    end, started, count = Fraction(0), None, 0
+def _play(source: Source, capture: Capture, stop: threading.Event, paced: bool, tap: Tap | None) -> Iterator[Frame]:
+    """Every frame of a file, decoded on the calling thread."""
+    end = Fraction(0)
+    started = None
+    count = 0
     for _ in itertools.count() if capture.loop == -1 else range(max(1, capture.loop)):
-        offset, count_before = end, count
+        offset = end
+        count_before = count
         for frame in source.frames(stop):
-            frame.shift(offset).rgb = capture.apply(frame.rgb)
+            frame.shift(offset)
             end = max(end, frame.time_s + frame.duration_s)
             due = 0.0
             if capture.rate and source.throttled:
@@ -45,90 +49,82 @@ def play(source: Source, capture: Capture, stop: threading.Event, paced: bool) -
             elif paced:
                 due = float(frame.time_s)
             if started is None:
-                started, source.status = time.perf_counter() - due, Status("live")
+                started = time.perf_counter() - due
+                source.status.succeed(source.name)
             if stop.wait(started + due - time.perf_counter()):
                 return
-            frame.arrived = source.last_arrival = time.perf_counter()
+            if tap:
+                tap(frame)
+            source.last_arrival = time.perf_counter()
             count += 1
-            yield frame
-        if stop.is_set() or count == count_before:
+            yield replace(frame, picture=capture.apply(frame.picture), arrived=source.last_arrival)
+        if stop.is_set() or count == count_before or source.once:
             return
 
 
-def follow(source: Source, capture: Capture, stop: threading.Event) -> Generator[Frame, None, None]:
-    """The newest frame of a live source at each request. A thread reads it, and reconnects for as long as it takes.
+def _follow(source: Source, capture: Capture, stop: threading.Event, tap: Tap | None) -> Iterator[Frame]:
+    """The newest frame of a live source at each request.
 
     Drops count from the second request, since the work on the first frame includes building the network.
     """
-    with closing(_Reader(source)) as reader:
-        while not stop.is_set() and reader.is_alive():
-            if frame := reader.take():
-                if frame.to_rgb:
-                    frame.rgb, frame.to_rgb = frame.to_rgb(), None
-                frame.rgb = capture.apply(frame.rgb)
-                yield frame
+    reader = _Reader(source, tap)
+    reader.start()
+    try:
+        while not stop.is_set() and (reader.queue or not reader.queue.closed):
+            if frame := reader.queue.get(POLL_S):
+                picture = frame.convert() if frame.convert else frame.picture
+                yield replace(frame, picture=capture.apply(picture), convert=None)
                 reader.counting = True
-        if reader.failure:
-            raise reader.failure
+    finally:
+        reader.stop()
+    if reader.failure:
+        raise reader.failure
 
 
-class _Reader(threading.Thread):
-    """Keeps a live source's newest frame ready."""
+class _Reader(Worker[Frame]):
+    """Keeps a live source's newest frame in its queue, and reconnects for as long as it takes."""
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(name="drypoint-source", daemon=True)
+    def __init__(self, source: Source, tap: Tap | None) -> None:
+        super().__init__("source")
+        self.status = source.status
+        self.patience_s = source.patience_s
         self.counting = False
-        self.failure: BaseException | None = None
         self._source = source
-        self._newest: Frame | None = None
-        self._time_s, self._offered_at = Fraction(0), 0.0
-        self._changed, self._closed = threading.Condition(), threading.Event()
-        atexit.register(self.close)
-        self.start()
+        self._tap = tap
+        self._time_s = Fraction(0)
+        self._offered_at = 0.0
 
-    def take(self) -> Frame | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._newest, POLL_S)
-            frame, self._newest = self._newest, None
-            self._changed.notify_all()
-        return frame
+    def retry(self) -> Retry | None:
+        if self._source.once:
+            return None
+        return Retry(RETRY_S, "Waiting for it." if self.status.state == "starting" else "Reconnecting.")
 
-    def close(self) -> None:
-        atexit.unregister(self.close)
-        self._closed.set()
-        if threading.current_thread() is not self:  # The garbage collector may close a stream from any thread.
-            self.join(self._source.patience_s)
-
-    def run(self) -> None:
+    def work(self) -> None:
         try:
-            self._keep_connected()
-        except BaseException as error:
-            self.failure = error
+            self._source.connect()
+            if self._source.live:
+                self._offer(self._source.frames(self.stopping))
+        except DrypointError:
+            if not self.stopping.is_set():
+                raise
 
-    def _keep_connected(self) -> None:
-        source = self._source
-        while not self._closed.is_set():
-            try:
-                source.connect()
-                if not source.live:
-                    return
-                self._offer(source.frames(self._closed))
-            except DrypointError as error:
-                if not self._closed.is_set():
-                    _note_failure(source, str(error))
-            self._closed.wait(RETRY_S)
-        source.close()
+    def finish(self) -> None:
+        if self._source.live:
+            self._source.close()
 
     def _offer(self, frames: Iterator[Frame]) -> None:
         """Offer one connection's frames. Networks deliver in bursts, which must not cost a quick taker any frame."""
-        offset, start_s, backlog = None, Fraction(0), True
+        offset = None
+        start_s = Fraction(0)
+        backlog = True
         for frame in frames:
             waited_s = time.perf_counter() - self._offered_at
             if offset is None:
-                _note_frame(self._source)
+                self.status.succeed(self._source.name)
                 if self._offered_at:  # Time runs on through the gap between two connections.
                     start_s = self._time_s + max(frame.duration_s, Fraction(round(1000 * waited_s), 1000))
-                offset, patience_s = start_s - frame.time_s, 0.0
+                offset = start_s - frame.time_s
+                patience_s = 0.0
             else:
                 patience_s = min(float(frame.time_s + offset - self._time_s), 1) / CATCH_UP - waited_s
                 # A connection starts with what gathered while it was being opened, which nobody could have taken.
@@ -136,34 +132,13 @@ class _Reader(threading.Thread):
             # Sound comes at once, but the first picture only with a key frame.
             frame.sounds = [sound for sound in frame.shift(offset).sounds if sound.time_s >= start_s]
             self._source.last_arrival = frame.arrived
-            with self._changed:
-                self._changed.wait_for(lambda: self._newest is None, max(0, patience_s))
-                if self._newest:
-                    frame.sounds[:0] = self._newest.sounds[-MAX_SOUNDS:]
-                    if self.counting and not backlog:
-                        self._source.dropped += 1
-                self._newest, self._time_s, self._offered_at = frame, frame.time_s, time.perf_counter()
-                self._changed.notify_all()
-
-
-def _note_frame(source: Source) -> None:
-    before = source.status
-    if before.state == "live":
-        return
-    if before.state == "lost":
-        source.reconnections += 1
-        log.warning("%s is back.", source.name)
-    elif before.cause:
-        log.warning("%s has started.", source.name)
-    source.status = Status("live", cause=before.cause)
-
-
-def _note_failure(source: Source, cause: str) -> None:
-    before = source.status
-    if before.state == "live":
-        source.status = Status("lost", cause=cause)
-        log.warning("%s Reconnecting.", cause)
-        return
-    source.status = replace(before, cause=cause)
-    if not before.cause:
-        log.warning("%s Waiting for it.", cause)
+            if self._tap:
+                self._tap(frame)
+            self.queue.wait_for_room(max(0, patience_s))
+            if dropped := self.queue.get(0):
+                frame = replace(frame, sounds=[*dropped.sounds[-MAX_SOUNDS:], *frame.sounds])
+                if self.counting and not backlog:
+                    self._source.dropped += 1
+            self.queue.put(frame)
+            self._time_s = frame.time_s
+            self._offered_at = time.perf_counter()

@@ -12,7 +12,8 @@ from typing import IO, Any
 import av
 
 from ..frames import Sound
-from .clock import SETTLE_S, Clock, exact
+from ..packets import exact
+from .clock import SETTLE_S, Clock
 
 IN_MEMORY = 500
 _HEADER = struct.Struct("<?qI")
@@ -25,12 +26,16 @@ class Soundtrack:
     So packets wait here undecoded: the first in memory, and the rest in a temporary file.
     """
 
-    def __init__(self, stream: Any, clock: Clock) -> None:
-        self.stream, self._clock = stream, clock
+    def __init__(self, stream: Any, clock: Clock, keeps_packets: bool = False) -> None:
+        self.stream = stream
+        self._clock = clock
+        self._keeps_packets = keeps_packets
         self._time_base = exact(stream.time_base) if stream is not None else Fraction(0)
         self._packets: deque[Any] = deque()
         self._file: IO[bytes] | None = None
         self._read_at = 0
+        self.has_begun = False
+        """Whether any of it has been decoded."""
 
     def add(self, packet: Any) -> None:
         if not packet.size:
@@ -47,7 +52,7 @@ class Soundtrack:
         clock = self._clock
         while self._packets or self._refill():
             pts = self._packets[0].pts
-            ahead = stamp_s is not None and pts is not None and pts * self._time_base > stamp_s + SETTLE_S
+            ahead = stamp_s is not None and pts is not None and clock.is_ahead(pts * self._time_base, stamp_s)
             if ahead and clock.sound_end_s > clock.time_s + SETTLE_S:
                 break
             self._decode(self._packets.popleft())
@@ -61,10 +66,13 @@ class Soundtrack:
         yield from self._clock.sounds(last=True)
 
     def _decode(self, packet: Any) -> None:
+        self.has_begun = True
         # A damaged piece of sound leaves a silence.
         with contextlib.suppress(av.FFmpegError):
+            data = bytes(packet) if self._keeps_packets and packet is not None else b""
             for samples in self.stream.codec_context.decode(packet):
-                self._clock.hear(None if samples.pts is None else samples.pts * self._time_base, samples)
+                self._clock.hear(None if samples.pts is None else samples.pts * self._time_base, samples, data)
+                data = b""
 
     def _refill(self) -> bool:
         if self._file is None:
@@ -82,6 +90,8 @@ class Soundtrack:
         return bool(self._packets)
 
     def close(self) -> None:
+        """Forget the sound that waits."""
+        self._packets.clear()
         if self._file:
             self._file.close()
         self._file, self._read_at = None, 0

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...errors import DrypointError
 from ...support.problems import refuse
+from ..capture import Capture
 from ..demo import FRAMES, SIZE, demo_frame
-from ..frames import Capture, Frame, Source
+from ..frames import Frame, Source
 from ..pictures import SequenceReader, read_picture
 
 THUMBNAIL = (16, 16)

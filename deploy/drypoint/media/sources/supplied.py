@@ -8,8 +8,10 @@ import numpy as np
 from PIL import Image
 
 from ...errors import DrypointError
-from ..frames import Capture, Frame, Source
-from ..pictures import as_rgb
+from ..capture import Capture
+from ..frames import Frame, Source
+from ..pictures import as_picture, is_video_frame
+from ..yuv import Yuv, is_on_device
 
 
 class Supplied(Source):
@@ -20,15 +22,23 @@ class Supplied(Source):
 
     def __init__(self, pictures: Any, capture: Capture) -> None:
         shape = tuple(getattr(pictures, "shape", ()))
-        if isinstance(pictures, Image.Image) or len(shape) == 2 or shape[2:] in {(1,), (3,), (4,)}:
+        if (
+            isinstance(pictures, Image.Image | Yuv)
+            or is_video_frame(pictures)
+            or len(shape) == 2
+            or shape[2:] in {(1,), (3,), (4,)}
+        ):
             raise DrypointError("This is one picture, and a stream needs an iterable of them. Put it in a list.")
         if not isinstance(pictures, Iterable):
             raise DrypointError(f"A source is a name or an iterable of frames, not {type(pictures).__name__}.")
         self._pictures, self.rate = pictures, capture.frame_rate
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
-        for index, picture in enumerate(self._pictures):
-            rgb = picture if hasattr(picture, "__cuda_array_interface__") else as_rgb(picture)
-            if isinstance(picture, np.ndarray) and np.may_share_memory(rgb, picture):
-                rgb = rgb.copy()  # A result keeps its frame, whatever the program writes into its buffer next.
-            yield Frame(rgb, index / self.rate, 1 / self.rate)
+        for index, given in enumerate(self._pictures):
+            picture = as_picture(given)
+            is_shared = isinstance(given, Yuv) or (
+                isinstance(given, np.ndarray) and np.may_share_memory(picture, given)
+            )
+            if is_shared and not is_on_device(picture):
+                picture = picture.copy()  # A result keeps its frame, whatever the program writes into its buffer next.
+            yield Frame(picture, index / self.rate, 1 / self.rate)

@@ -1,4 +1,4 @@
-"""From decoded frames to what a player would show: upright 8-bit RGB with square pixels."""
+"""From decoded frames to what a player would show: upright 8-bit pictures with square pixels."""
 
 import contextlib
 import functools
@@ -9,11 +9,13 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import av
-import numpy as np
+import av.filter
 
-from ...errors import DrypointError
+from ..packets import exact
 from ..picture_files import check_size
-from .clock import exact
+from ..tones import Exposure
+from ..video_frames import AS_STORED, UNTAGGED, colours_of, from_video_frame, tags_of
+from ..yuv import Picture
 
 PQ, HLG = 16, 18
 DEINTERLACE = ("bwdif", "mode=send_frame:deint=interlaced")
@@ -22,12 +24,14 @@ TRANSPOSE = ("transpose", "cclock_flip")
 TONE_MAP = ("scale", "out_transfer=bt709:out_primaries=bt709:intent=perceptual")
 
 
-class Picture(NamedTuple):
-    to_rgb: Callable[[], np.ndarray]
+class Decoded(NamedTuple):
+    convert: Callable[[], Picture]
     """Left to the taker, since most of a fast camera's frames may be dropped. Call it from one thread only."""
-    stamp_s: Fraction | None
+    pts: int | None
     duration_s: Fraction
     """Zero where it is not stated."""
+    is_plain: bool = False
+    """Whether it is 8-bit 4:2:0 that is shown as it is stored."""
 
 
 class Display:
@@ -35,57 +39,58 @@ class Display:
 
     def __init__(self) -> None:
         self._converter = av.video.reformatter.VideoReformatter()
+        self._exposure = Exposure()
         self._filters: list[tuple[str, str]] = []
         self._graph: Any = None
         self._kind: object = None
-        self._inside: deque[tuple[Fraction | None, Fraction, Fraction]] = deque()
-        """The stamp, duration and pixel shape of each frame that has not yet come out."""
+        self._inside: deque[tuple[int | None, Fraction, Fraction]] = deque()
+        """The pts, duration and pixel shape of each frame that has not yet come out."""
 
-    def show(self, frame: Any, stream: Any) -> Iterator[Picture]:
+    def show(self, frame: Any, stream: Any) -> Iterator[Decoded]:
         """Deinterlacing holds each picture back until the next."""
+        if int(frame.colorspace) == UNTAGGED and not frame.format.is_rgb and (colours := colours_of(frame)):
+            frame.colorspace = tags_of(colours)[0]  # Now, since a filter may turn it on its side.
         kind = frame.width, frame.height, frame.format.name, frame.color_trc, frame.rotation
         if kind != self._kind or (frame.interlaced_frame and DEINTERLACE not in self._filters):
             yield from self.flush()
             check_size(frame.width, frame.height, "A frame")
             self._kind, self._filters = kind, _filters(frame)
             self._graph = _graph(frame, self._filters) if self._filters else None
-        time_base = exact(stream.time_base)
-        stamp_s = None if frame.pts is None else frame.pts * time_base
-        self._inside.append((stamp_s, (frame.duration or 0) * time_base, exact(stream.sample_aspect_ratio)))
+        duration_s = (frame.duration or 0) * exact(stream.time_base)
+        self._inside.append((frame.pts, duration_s, exact(stream.sample_aspect_ratio)))
         if self._graph is None:
             yield self._picture(frame)
         else:
             yield from self._filter(frame)
 
-    def flush(self) -> Iterator[Picture]:
+    def flush(self) -> Iterator[Decoded]:
         if self._inside:
             self._kind = None
             yield from self._filter(None)
             self._inside.clear()
 
-    def _filter(self, frame: Any) -> Iterator[Picture]:
+    def _filter(self, frame: Any) -> Iterator[Decoded]:
         self._graph.push(frame)
         with contextlib.suppress(BlockingIOError, EOFError):
             while self._inside:
                 yield self._picture(self._graph.pull())
 
-    def _picture(self, frame: Any) -> Picture:
-        stamp_s, duration_s, aspect = self._inside.popleft()
+    def _picture(self, frame: Any) -> Decoded:
+        pts, duration_s, aspect = self._inside.popleft()
         width, height = frame.width, frame.height
         if 0.1 < aspect < 10 and TRANSPOSE in self._filters:
             height = max(1, round(height * aspect))
         elif 0.1 < aspect < 10:
             width = max(1, round(width * aspect))
-        return Picture(functools.partial(self._to_rgb, frame, width, height), stamp_s, duration_s)
-
-    def _to_rgb(self, frame: Any, width: int, height: int) -> np.ndarray:
-        try:
-            # Threads cost more than they save here, and would take a core from the network.
-            return self._converter.reformat(frame, width=width, height=height, format="rgb24", threads=1).to_ndarray()
-        except av.FFmpegError as error:
-            raise DrypointError(
-                f"FFmpeg cannot turn this {frame.format.name} video into RGB: {error.strerror}."
-            ) from error
+        is_plain = (
+            not self._filters
+            and (width, height) == (frame.width, frame.height)
+            and not (width % 2 or height % 2)
+            and frame.format.name in AS_STORED
+            and colours_of(frame) is not None
+        )
+        convert = functools.partial(from_video_frame, frame, (width, height), self._exposure, self._converter)
+        return Decoded(convert, pts, duration_s, is_plain)
 
 
 def _filters(frame: Any) -> list[tuple[str, str]]:

@@ -1,0 +1,1 @@
+"""Decoders and encoders: in hardware where that opens, and otherwise in software."""
