@@ -1,5 +1,6 @@
 """The reference for draw.cu, and the CPU's own drawing: lines at the picture's size, as a mask or as soft strokes."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -85,29 +86,33 @@ def strokes(skeleton: Skeleton, region: Region, picture_width: int, width: float
     points, reach = positions(skeleton, region), np.float32((width + 1) / 2)
     start, end = points.take(first, axis=1), points.take(second, axis=1)
     sigma = np.maximum(skeleton.points["sigma"][first], skeleton.points["sigma"][second])
-    lowest = np.array([[region.x], [region.y]], np.float32)
-    highest = lowest + np.array(region.size, np.float32)[:, None] - 1
-    corner = np.maximum(np.floor(np.minimum(start, end) - reach) + 1, lowest)
-    window = (np.minimum(np.ceil(np.maximum(start, end) + reach) - 1, highest) - corner + 1).astype(np.int32)
-    origin = corner[1].astype(np.intp) * picture_width + corner[0].astype(np.intp)
+    # Each link is walked along its longer axis, u. At each step only a few pixels across, in v, can be within reach.
+    is_steep = np.abs(end[1] - start[1]) > np.abs(end[0] - start[0])
+    box = np.array([[region.x, region.y], [region.x + region.width - 1, region.y + region.height - 1]], np.float32)
+    start, end, lowest, highest, pitch = (
+        np.where(is_steep, pair[::-1], pair)
+        for pair in (start, end, box[0, :, None], box[1, :, None], np.array([[1], [picture_width]], np.int32))
+    )
     way = end - start
     toward = way / np.maximum(way[0] * way[0] + way[1] * way[1], np.float32(1e-6))
-    table = np.concatenate([corner - start, way, toward])
-    # Links whose windows have one shape are done together.
-    shapes = window[0].astype(np.int64) << 32 | window[1]
-    pixels, inks = [np.zeros(0, np.intp)], [np.zeros(0, np.uint16)]
-    for shape in np.unique(shapes).tolist():
-        group = np.flatnonzero(shapes == shape)
-        rows, columns = np.arange(shape & 0xFFFFFFFF)[:, None, None], np.arange(shape >> 32)[:, None]
-        left, top, way_x, way_y, toward_x, toward_y = table.take(group, axis=1)
-        x, y = left + columns.astype(np.float32), top + rows.astype(np.float32)
-        along = x * toward_x + y * toward_y
-        np.minimum(np.maximum(along, 0, out=along), 1, out=along)
-        cover = reach - np.sqrt(np.square(x - along * way_x) + np.square(y - along * way_y))
-        cover = (cover.clip(0, 1, out=cover) * 255 + np.float32(0.5)).astype(np.uint16)
-        inks.append((cover << 8 | sigma[group]).ravel())
-        pixels.append((origin[group] + (rows * picture_width + columns)).ravel())
-    at, ink = np.concatenate(pixels), np.concatenate(inks)
+    first_u = np.maximum(np.floor(np.minimum(start[0], end[0]) - reach) + 1, lowest[0]).astype(np.int32)
+    steps = np.minimum(np.ceil(np.maximum(start[0], end[0]) + reach), highest[0] + 1).astype(np.int32) - first_u
+    table = np.concatenate([start, way, toward, lowest[1:], highest[1:]]).repeat(steps, axis=1)
+    start_u, start_v, way_u, way_v, toward_u, toward_v, lowest_v, highest_v = table
+    u = np.arange(len(start_u), dtype=np.int32) + (first_u + steps - steps.cumsum(dtype=np.int32)).repeat(steps)
+    from_u = u.astype(np.float32) - start_u
+    middle = start_v + way_v * (from_u / np.where(way_u == 0, np.float32(1), way_u)).clip(0, 1)
+    spread = reach * np.float32(math.sqrt(2))
+    v = np.floor(middle - spread) + np.arange(1, math.ceil(2 * spread) + 1, dtype=np.float32)[:, None]
+    np.minimum(np.maximum(v, lowest_v, out=v), highest_v, out=v)
+    from_v = v - start_v
+    along = from_u * toward_u + from_v * toward_v
+    np.minimum(np.maximum(along, 0, out=along), 1, out=along)
+    cover = reach - np.sqrt(np.square(from_u - along * way_u) + np.square(from_v - along * way_v))
+    cover = (cover.clip(0, 1, out=cover) * 255 + np.float32(0.5)).astype(np.uint16)
+    pitch_u, pitch_v = pitch.repeat(steps, axis=1)
+    ink = (cover << 8 | sigma.repeat(steps)).ravel()
+    at = (u * pitch_u + v.astype(np.int32) * pitch_v).astype(np.intp).ravel()
     canvas = np.zeros((region.y + region.height) * picture_width, np.uint16)
     np.maximum.at(canvas, at, ink)
     won = np.flatnonzero((canvas.take(at) == ink) & (ink > 255))
