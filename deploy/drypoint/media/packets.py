@@ -9,6 +9,12 @@ import av
 from ..errors import DrypointError
 
 VIDEO_TIME_BASE = Fraction(1, 90_000)
+UNSTAMPED = -(2**55)
+"""A source's packets with no pts are numbered from here, so that each picture can still be matched with its packet."""
+
+
+def is_stamp(pts: int) -> bool:
+    return pts > UNSTAMPED // 2
 
 
 def exact(ratio: Any) -> Fraction:

@@ -158,6 +158,8 @@ class Decoder:
         except FAULTS as error:
             self._give_up(kind.name, error)
             return
+        while not self._backlog[0].is_keyframe and any(packet.is_keyframe for packet in self._backlog):
+            self._backlog.popleft()  # A live stream is joined anywhere.
         self._first = first
         self._repeats = set(self._shown)
         yield from self._from_hardware(list(self._backlog), last=False)

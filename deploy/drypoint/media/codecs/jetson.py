@@ -11,9 +11,10 @@ import numpy as np
 from drypoint_kernels.ops.resize import Size
 from drypoint_kernels.ops.yuv import Colours
 
-from ...errors import DrypointError
+from ...errors import BackendUnavailable, DrypointError
 from ..gstreamer import Pipeline, Sample
 from ..gstreamer_pictures import picture_of
+from ..packets import is_stamp
 from ..yuv import Nv12, Yuv
 
 DECODER = "nvv4l2decoder name=codec ! nvvidconv"
@@ -54,7 +55,7 @@ class JetsonDecoder:
     def __init__(self, stream: Any, colours: Colours, on_device: bool) -> None:
         codec = stream.codec_context.name
         if codec not in CODECS:
-            raise DrypointError(f"the video is {codec}, and only H.264 and H.265 are given to it")
+            raise BackendUnavailable(f"the video is {codec}, and only H.264 and H.265 are given to it")
         self._pipeline = Pipeline(
             f"appsrc format=time caps=video/x-{CODECS[codec]},stream-format=byte-stream,alignment=au ! "
             f"{CODECS[codec]}parse ! {DECODER} ! video/x-raw,format=NV12 ! appsink sync=false async=false"
@@ -62,6 +63,7 @@ class JetsonDecoder:
         self._pipeline.set(self._pipeline.element("codec"), {"enable-max-performance": "true"})
         self._pipeline.start()
         self._colours = colours
+        self._reorders = stream.codec_context.has_b_frames
         self._to_byte_stream = av.bitstream.BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
         # RTSP gives the headers apart from the stream.
         headers = stream.codec_context.extradata or b""
@@ -75,6 +77,8 @@ class JetsonDecoder:
     def decode(self, packet: Any) -> list[tuple[int, Yuv]]:
         if packet is None:
             return [self._picture(sample) for sample in _drain(self._pipeline)]
+        if self._reorders and not is_stamp(packet.pts):
+            raise BackendUnavailable("the video has B-frames and no timestamps")
         data = self._headers + b"".join(map(bytes, self._to_byte_stream.filter(av.Packet(bytes(packet)))))
         self._headers = b""
         time_ns = self._time_ns(packet)
