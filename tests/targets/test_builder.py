@@ -13,6 +13,8 @@ from onnx.parser import parse_model
 
 from drypoint import DrypointError
 from drypoint.backends.tensorrt import compiling, library, progress
+from drypoint.settings import CameraSettings, Detection, Run
+from drypoint.streaming.site import Site
 
 
 def graph(operator="Sigmoid", size=(64, 48)):
@@ -130,3 +132,22 @@ def test_ctrl_c_ends_a_build():
     finally:
         signal.signal(signal.SIGINT, before)
     assert answers == [False]
+
+
+def test_a_streams_stop_ends_a_build(monkeypatch):
+    config, answers = SimpleNamespace(), []
+    settings = CameraSettings(source="demo", detection=Detection(model="sobel"), run=Run(headless=True))
+
+    def build():
+        site.stop.set()
+        deadline = time.monotonic() + 30
+        while config.progress_monitor.step_complete("Timing graph nodes", 0) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        answers.append(config.progress_monitor.step_complete("Timing graph nodes", 1))
+
+    with Site([settings]) as site:
+        pipeline = site.cameras[0].controls.detector.pipeline
+        monkeypatch.setattr(pipeline, "start", lambda *_: progress.watch(trt, config, build))
+        site.run()
+    assert answers == [False]
+    assert site.cameras[0].failure is None
