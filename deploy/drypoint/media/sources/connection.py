@@ -13,7 +13,7 @@ from ..capture import DEFAULT_RATE
 from ..codecs.decoders import Decoder
 from ..codecs.display import Decoded, Display
 from ..frames import Wants
-from ..packets import Packet, exact
+from ..packets import UNSTAMPED, Packet, exact, is_stamp
 from .clock import Clock
 from .inputs import Input, cause
 from .own_packets import OwnPackets
@@ -23,8 +23,8 @@ MISSING_TAIL_S = 0.5
 NO_PICTURE_S = 30
 WAITED_S = 0.003
 """Two packets running that take this long to read were not there yet. One may be a busy machine."""
-UNSTAMPED = -(2**55)
-"""Packets with no pts are numbered from here, so that each picture can still be matched with its packet."""
+STRAY_RUN_S, STRAY_GAP_S = 1.0, 2.0
+"""Sound is stray if so much of it comes with no picture between, and it starts so long after the last picture."""
 
 
 class Stamped(NamedTuple):
@@ -50,7 +50,7 @@ class Connection:
         """Whether its sound was left out, because all of it comes after the last picture."""
         self._reached_s = 0.0
         self._pictures_reached_s = 0.0
-        self._first_sound_s: float | None = None
+        self._sound_span_s: tuple[float, float] | None = None
 
     def pictures(self, stop: threading.Event) -> Iterator[Stamped]:
         """All that can be read. Afterwards `damage` says what went wrong, if anything."""
@@ -77,7 +77,7 @@ class Connection:
                 self.damage = cause(None, asked) or self.damage
         except (av.FFmpegError, OSError) as error:
             self.damage = cause(error, asked if opened.is_remote else None)
-        self._drop_stray_sound()
+        self._drop_stray_sound(0)
         last = [*self.decoder.decode(None), *self._display.flush()]
         if opened.kind != "live":  # A live source's would be stale by now, and would hide that it is lost.
             yield from map(self._stamped, last)
@@ -91,14 +91,15 @@ class Connection:
             self._reached_s = max(self._reached_s, end_s)
             if is_video:
                 self._pictures_reached_s = max(self._pictures_reached_s, end_s)
-            elif is_sound and self._first_sound_s is None:
-                self._first_sound_s = packet.pts * float(packet.time_base)
+            elif is_sound:
+                self._sound_span_s = self._sound_span_s[0] if self._sound_span_s else end_s, end_s
         # The place where two recordings were joined is marked as corrupt too.
         if packet.is_corrupt and not self._opened.is_spliced and (is_video or is_sound):
             self.damage = "a packet is incomplete"
-        if is_sound:
+        if is_sound and not self.has_stray_sound:
             self.soundtrack.add(packet)
         elif is_video:
+            self._drop_stray_sound(STRAY_RUN_S)
             if packet.pts is None:
                 packet.pts = next(self._numbers)
             if self._own:
@@ -106,7 +107,7 @@ class Connection:
             yield from self.decoder.decode(packet)
 
     def _stamped(self, decoded: Decoded) -> Stamped:
-        if decoded.pts is None or decoded.pts < UNSTAMPED // 2:
+        if decoded.pts is None or not is_stamp(decoded.pts):
             return Stamped(decoded, None)
         return Stamped(decoded, decoded.pts * self._time_base)
 
@@ -117,10 +118,12 @@ class Connection:
     def last_packets(self) -> list[Packet]:
         return self._own.rest() if self._own else []
 
-    def _drop_stray_sound(self) -> None:
+    def _drop_stray_sound(self, least_run_s: float) -> None:
         """Sound on another clock is aligned by when it comes. If that is after all the pictures, it is too late."""
-        comes_after = self._first_sound_s is not None and 0 < self._pictures_reached_s < self._first_sound_s
-        if comes_after and not self.soundtrack.has_begun:
+        if self._live or self._sound_span_s is None or self.soundtrack.has_begun:
+            return
+        start_s, end_s = self._sound_span_s
+        if end_s - start_s >= least_run_s and 0 < self._pictures_reached_s < start_s - STRAY_GAP_S:
             self.soundtrack.close()
             self.has_stray_sound = True
 

@@ -15,6 +15,7 @@ from ...errors import DrypointError
 from ...support.files import descriptor_of
 from ...support.redaction import safe_name
 from ..capture import DEFAULT_RATE, Capture
+from ..codecs.choice import Choice
 from ..codecs.display import Display
 from ..frames import Frame, Sound, Source, now_s
 from ..packets import Track, exact
@@ -47,6 +48,7 @@ class Video(Source):
         self.once = self.live and isinstance(location, Path) and descriptor_of(location) is not None
         self._input: Input | None = None
         self._display = Display()
+        self._announced: Choice | None = None
         self._known = False
         self._ignores_stamps = False
 
@@ -61,7 +63,9 @@ class Video(Source):
         elif self.live and opened.kind == "file":
             opened.close()
             raise DrypointError(f"{self.name} has ended, and now holds only a recording.")
-        if self.wants.packets and opened.audio is not None and opened.audio.codec_context.name == "aac":
+        sound = opened.audio and opened.audio.codec_context
+        # In MPEG-TS it has its headers in each packet, which a fragmented MP4 cannot take.
+        if self.wants.packets and sound and sound.name == "aac" and sound.extradata:
             self.own_sound = Track(opened.audio)
         self._input = opened
 
@@ -105,7 +109,9 @@ class Video(Source):
 
     def _pictures(self, connection: Connection, stop: threading.Event) -> Iterator[Stamped]:
         for picture in connection.pictures(stop):
-            self.decoder = connection.decoder.choice.announce(self.decoder, f"Decoding {self.name}")
+            self.decoder = connection.decoder.choice
+            if self.decoder.is_news:
+                self._announced = self.decoder.announce(self._announced, f"Decoding {self.name}")
             if self._ignores_stamps:
                 yield Stamped(picture.decoded._replace(duration_s=Fraction(0)), None)
             else:
