@@ -121,3 +121,23 @@ def test_a_peer_is_streamed_with_its_conventions(cli):
     cli("stream", "in", "out/%d.png", "--model", peer("peer.onnx", f"y = {FIRST}"), "--bgr", "--view", "edges")
     (written,) = Path("out").glob("*.png")
     np.testing.assert_allclose(cv2.imread(str(written), cv2.IMREAD_GRAYSCALE), BLUE * 255, atol=1)
+
+
+STEPS = """grey = ReduceMean <axes = [1]> (image) most = MaxPool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (grey)
+    step = Sub(most, grey) one = Add(half, half)"""
+
+
+@pytest.mark.parametrize(
+    ("light", "dark"),
+    [
+        ("y = Identity(step)", "y = Sub(one, step)"),
+        ("y = Identity(step)", "x = Sub(one, step) white = Constant <value_float = 255.0> () y = Mul(x, white)"),
+        ("x = Add(step, step) y = Sub(x, half)", "x = Add(step, step) y = Sub(half, x)"),
+        ("x = Add(step, step) y = Sub(x, half)", "x = Add(step, step) z = Sub(half, x) y = Sigmoid(z)"),
+    ],
+    ids=["0 to 1", "0 to 255", "logits", "sigmoid"],
+)
+def test_a_peer_that_draws_dark_lines_on_white_is_read_the_right_way_round(tmp_path, light, dark):
+    expected = probability(peer(tmp_path / "light.onnx", f"{STEPS} {light}"))
+    assert np.median(expected) < 0.5 < expected.max()
+    np.testing.assert_allclose(probability(peer(tmp_path / "dark.onnx", f"{STEPS} {dark}")), expected, atol=1e-4)

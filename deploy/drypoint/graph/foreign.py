@@ -23,6 +23,9 @@ MULTIPLES = (1, 8, 16, 32, 64)
 SLACK, LEAST_PROBABILITY = 0.05, 1e-6
 DIMMEST_BYTES = 16
 """An output that goes past this, and never below zero, is a picture from 0 to 255."""
+LINE_REACH_PX = 6
+LEAST_INK = 0.1
+"""How much darker than the plain ground on both its sides a dark line is, at least."""
 
 
 class Adopted(NamedTuple):
@@ -59,6 +62,9 @@ def adopt(model: ModelProto, name: str, conventions: Conventions) -> Adopted:
     if len(outputs) > 1:
         notes.append(f"Of its outputs ({', '.join(outputs)}), {output} is read (see --output-tensor).")
     notes += _add_logits(graph, trial, conventions.logits, rescaled=bool(taken.size) or multiple > 1)
+    if _draws_dark_lines(graph):
+        notes.append("It draws dark lines on white, so its output is inverted.")
+        _invert(graph)
     quantised = any(node.op_type in {"DequantizeLinear", "QLinearConv"} for node in graph.graph.node)
     halved = any(one.data_type == TensorProto.FLOAT16 for one in graph.graph.initializer)
     write_info(graph, ModelInfo(0.5, precision="int8" if quantised else "fp16" if halved else "fp32"))
@@ -206,3 +212,23 @@ def _add_logits(model: ModelProto, trial: np.ndarray, logits: bool, rescaled: bo
     assign(model.graph.output, [helper.make_tensor_value_info("mu", TensorProto.FLOAT, None)])
     prune(model)
     return notes
+
+
+def _draws_dark_lines(model: ModelProto) -> bool:
+    """Whether the map of a plain square on a plain ground is white, and darker along the square's sides."""
+    width, height = TRIAL_SIZE
+    left, top = width // 4, height // 4
+    picture = np.full((1, height, width, 3), 230, np.uint8)
+    picture[:, top:-top, left:-left] = 90
+    (logits,) = session(model).run(None, {"image": picture})
+    # Rows through the middle of the square, which cross its left side.
+    rows = np.asarray(logits, np.float32)[0, 0, height // 2 - LINE_REACH_PX : height // 2 + LINE_REACH_PX]
+    profile = np.median(0.5 + 0.5 * np.tanh(rows / 2), axis=0)
+    outside = np.median(profile[LINE_REACH_PX : left - LINE_REACH_PX])
+    inside = np.median(profile[left + LINE_REACH_PX : width // 2])
+    line = profile[left - LINE_REACH_PX : left + LINE_REACH_PX].min()
+    return bool(outside > 0.5 and line < min(outside, inside) - LEAST_INK)
+
+
+def _invert(model: ModelProto) -> None:
+    producers(model)["mu"].op_type = "Neg"  # In place of the Identity that names the logits.
