@@ -9,12 +9,13 @@ import pytest
 import torch
 
 from drypoint import DrypointError, EdgeDetector
+from drypoint.media.copies import HeldOut
 from drypoint.media.demo import photo
 from drypoint.media.sources import opening
 from drypoint.model.sources import Model
 from drypoint.pipeline.geometry import Scaling
 from drypoint_train.data import batches, footage
-from drypoint_train.data.copies import HeldOut, Seen, thumbnail
+from drypoint_train.data.duplicates import Seen, thumbnail
 from drypoint_train.data.store import Store
 from drypoint_train.training.origin import BSDS_TERMS, OWN_TERMS, join_terms
 from drypoint_train.training.recipe import load_recipe
@@ -208,3 +209,21 @@ def test_the_first_weights_are_kept_if_training_takes_them_further_from_the_teac
     first = tmp_path / "first/model.safetensors"
     info = train(load_recipe(str(path)), clip, tmp_path / "again", first, teaching=Teaching(Model(first)))
     assert (info.training["kept_step"], info.training["steps"]) == (0, 3)
+
+
+@pytest.mark.parametrize("also_given", [False, True])
+def test_a_video_in_a_labelled_folder_is_named_or_used(cli, tmp_path, also_given):
+    write_video(write_dataset(tmp_path / "data", 3) / "day/clip.avi", [scene(seed)[0] for seed in range(20, 24)])
+    more = ["--data", "data/day/clip.avi"] if also_given else []
+    printed = cli("train", student(tmp_path, 1), "--teacher", "sobel", "--data", "data", *more, "--out", "run")
+    assert ("--data data/day/clip.avi" in printed) != also_given
+    assert ("Kept 4 of 4 frames" in printed) == also_given
+
+
+def test_pictures_of_one_kind_are_no_copies_of_each_other():
+    def retina(seed):
+        veins = cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 40, (240, 240, 3)), (0, 0), 3)
+        return cv2.circle(np.zeros((240, 240, 3), np.uint8), (120, 120), 110, (1, 1, 1), -1) * np.uint8(150 + veins)
+
+    held_out = HeldOut(map(retina, range(6)))
+    assert [held_out.has(retina(seed)[:, ::-1]) for seed in range(4, 12)] == [True] * 2 + [False] * 6

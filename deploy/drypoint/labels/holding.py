@@ -6,16 +6,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import cv2
 import numpy as np
 
 from ..errors import DrypointError
+from ..media.copies import HeldOut
 from ..support.spacing import spread
 from .dataset import Dataset
 from .sample import Sample
 
 VALIDATION_SHARE = 0.2
-THUMBNAIL_PX, SAME_WITHIN_LEVELS = 24, 4
 _CHANGE = r"aug(?:mented)?|rot(?:ated?)?|[hv]?flip(?:ped)?(?:lr|ud|[hvxy])?|mirror(?:ed)?|scaled?|crop|orig(?:inal)?"
 _COPY_MARK = re.compile(rf"(?:[-_. ](?:{_CHANGE})(?![a-z])|_(?:jpe?g|png)\.rf\.).*", re.IGNORECASE)
 """What augmentation scripts and Roboflow add to a photograph's name."""
@@ -57,36 +56,38 @@ def _choose(
     """The samples to hold out, from `val_start` on, and the samples that are those or copies of them."""
     pool = [number for number, copies in enumerate(photographs) if copies[-1] >= val_start]
     wanted = len(pool) if val_start else max(1, round(VALIDATION_SHARE * len(pool)))
-    if by_content:
-        with ThreadPoolExecutor(2) as threads:
-            thumbnails = np.array(list(threads.map(_thumbnail, (samples[copies[0]] for copies in photographs))))
-        means = thumbnails.mean(axis=(1, 2))
+    shuffled = [pool[place] for place in np.random.default_rng(0).permutation(len(pool))]
+    firsts = [samples[copies[0]] for copies in photographs]
+    most = min(limit, wanted)
+    chosen = _with_copies(firsts, shuffled, most) if by_content else {number: {number} for number in shuffled[:most]}
     held: list[int] = []
     barred: set[int] = set()
-    for place in np.random.default_rng(0).permutation(len(pool)):
-        number = pool[place]
-        if len(held) == limit or len(barred) >= wanted + (len(photographs) if val_start else 0):
-            break
-        if number in barred:
-            continue
-        held.append(next(index for index in photographs[number] if index >= val_start))
-        barred.add(number)
-        if by_content:
-            near = np.flatnonzero(np.abs(means - means[number]) <= 1)
-            barred.update(near[_alike(thumbnails[near], thumbnails[number])].tolist())
+    for number, copies in chosen.items():
+        if val_start or len(barred) < wanted:
+            held.append(next(index for index in photographs[number] if index >= val_start))
+            barred |= copies
     return held, {index for number in barred for index in photographs[number]}
 
 
-def _thumbnail(sample: Sample) -> np.ndarray:
-    """NaN, which is like nothing, for a picture that cannot be read: that is named when the samples are checked."""
+def _with_copies(samples: Sequence[Sample], order: Sequence[int], count: int) -> dict[int, set[int]]:
+    """The first `count` in the order that are no copies of each other, each with itself and all its copies."""
+    held_out = HeldOut()
+    chosen: list[int] = []
+    for number in order:
+        if len(chosen) < count and not held_out.has(rgb := _read(samples[number])):
+            held_out.add(rgb)
+            chosen.append(number)
+    copies = {number: {number} for number in chosen}
+    with ThreadPoolExecutor(2) as threads:
+        for number, originals in enumerate(threads.map(lambda one: set(held_out.originals(_read(one))), samples)):
+            for original in originals:
+                copies[chosen[original]].add(number)
+    return copies
+
+
+def _read(sample: Sample) -> np.ndarray:
+    """Black, which is a copy of nothing, if it cannot be read: that is named when the samples are checked."""
     try:
-        grey = cv2.cvtColor(sample.read_picture(), cv2.COLOR_RGB2GRAY)
+        return sample.read_picture()
     except DrypointError:
-        return np.full((THUMBNAIL_PX, THUMBNAIL_PX), np.nan, np.float32)
-    return cv2.resize(grey, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA).astype(np.float32)
-
-
-def _alike(thumbnails: np.ndarray, one: np.ndarray) -> np.ndarray:
-    """Which thumbnails show `one`, turned by quarters or flipped."""
-    poses = [np.rot90(side, turns) for side in (one, one.T) for turns in range(4)]
-    return np.any([np.abs(thumbnails - pose).max(axis=(1, 2)) <= SAME_WITHIN_LEVELS for pose in poses], axis=0)
+        return np.zeros((1, 1, 3), np.uint8)

@@ -4,6 +4,7 @@ import glob
 import heapq
 import json
 import logging
+import os
 import threading
 import time
 from collections import Counter
@@ -16,11 +17,12 @@ import numpy as np
 
 from drypoint.errors import DrypointError
 from drypoint.media.capture import Capture
+from drypoint.media.copies import HeldOut
 from drypoint.media.pictures import find_pictures, read_picture
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.files import write_json
 
-from .copies import HeldOut, Seen, thumbnail
+from .duplicates import Seen, thumbnail
 from .scaling import scaled_picture
 from .store import Shape, Store, to_planes
 
@@ -48,21 +50,30 @@ class Kept(NamedTuple):
         return f"frame-{self.number}"
 
 
+def _below(folder: Path) -> list[Path]:
+    found = folder.rglob("*")
+    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+
+
+def videos_of(source: str) -> list[Path]:
+    """The videos in a folder and below it, or that a path or a pattern matches."""
+    if os.path.exists(source):
+        found = _below(Path(source)) if os.path.isdir(source) else [Path(source)]
+    else:
+        found = list(map(Path, glob.glob(source, recursive=True)))
+    return sorted(path for path in found if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file())
+
+
 def _files_of(source: str) -> list[Path]:
     """The pictures and videos in a folder and below it, or that a pattern matches. Empty for any other source."""
     if Path(source).is_dir():
-        found = [
-            path
-            for path in Path(source).rglob("*")
-            if not any(part.startswith(".") for part in path.relative_to(source).parts)
-        ]
-        folders = sorted({path.parent for path in found})
+        folders = sorted({path.parent for path in _below(Path(source))})
         pictures = [picture for folder in folders for picture in find_pictures(folder)]
     elif "://" not in source and not Path(source).exists():
-        found, pictures = list(map(Path, glob.glob(source, recursive=True))), find_pictures(source)
+        pictures = find_pictures(source)
     else:
         return []
-    return pictures + sorted(path for path in found if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file())
+    return pictures + videos_of(source)
 
 
 def _play(source: str | Path, watch_s: float, stop: Callable[[], bool]) -> Iterator[tuple[np.ndarray, bool]]:

@@ -1,7 +1,9 @@
 """What a run learns from and is judged by, from the sources that the user names."""
 
+import logging
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,11 +13,12 @@ import numpy as np
 
 from drypoint.errors import DrypointError
 from drypoint.labels import LabelOptions, check_samples, hold_out, is_dataset, open_dataset
+from drypoint.media.copies import HeldOut
 from drypoint.pipeline.geometry import Scaling
+from drypoint.support.problems import listed
 from drypoint.support.spacing import spread
 
 from ..data import footage
-from ..data.copies import HeldOut
 from ..data.pools import Drawn, Labelled, Pool, Taught, is_bsds
 from ..data.scaling import scaled_picture, scaled_shape
 from ..data.store import Store, to_planes
@@ -26,6 +29,8 @@ from .validation import Check, labelled_check, taught_check
 FRAMES_PER_HELD = 30
 NEIGHBOURS = 1
 """This many frames on each side of a held-out one are not trained on either."""
+
+log = logging.getLogger("drypoint")
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,15 @@ def _is_in_bsds(source: str) -> bool:
     return "bsds" in path.name.lower() or any(re.search(r"bsds\d*$", part.lower()) for part in path.parts)
 
 
+def _name_unused_videos(datasets: Sequence[str], used: Sequence[str]) -> None:
+    """A video in a dataset may show its test pictures or its labels, so it is footage only if the user says so."""
+    read = {video.resolve() for source in used for video in footage.videos_of(source)}
+    unused = [video for source in datasets for video in footage.videos_of(source) if video.resolve() not in read]
+    if unused:
+        options = [f"--data {shlex.quote(str(video))}" for video in unused]
+        log.warning("%s", listed(options, "Videos in a labelled dataset are left out. To learn from them too, add"))
+
+
 class Material:
     """The sources, sorted into labelled datasets and footage. Every label is checked here, before any work."""
 
@@ -63,10 +77,10 @@ class Material:
     ) -> None:
         self._recipe, self._scaling, self._store = recipe, scaling, store
         self.footage = [source for source in sources if student and not is_dataset(Path(source), options)]
-        task, trial = recipe.data.task, recipe.data.trial
-        datasets = [
-            open_dataset(Path(source), task, trial, options) for source in sources if source not in self.footage
-        ]
+        labelled = [source for source in sources if source not in self.footage]
+        datasets = [open_dataset(Path(source), recipe.data.task, recipe.data.trial, options) for source in labelled]
+        if student:
+            _name_unused_videos(labelled, self.footage)
         parts = [hold_out(dataset, recipe.data.validation_pictures) for dataset in datasets]
         self.training = [sample for training, _ in parts for sample in training]
         self.held = [sample for _, held in parts for sample in held]
