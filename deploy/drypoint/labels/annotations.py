@@ -2,7 +2,8 @@
 
 import base64
 import io
-import json
+import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +17,7 @@ from PIL import Image
 from ..errors import DrypointError
 from ..media.picture_files import check_size
 from .shapes import Patch, Shapes
-from .text import read_text
+from .text import read_json, read_text
 
 FORMATS_OF_ONE_PICTURE = {".json": "labelme", ".txt": "YOLO"}
 FORMATS_OF_MANY = {".json": "COCO", ".xml": "CVAT"}
@@ -36,7 +37,7 @@ def read_shapes(path: Path) -> Shapes:
     """From a labelme or YOLO file."""
     form = FORMATS_OF_ONE_PICTURE[path.suffix.lower()]
     with _naming(path, form):
-        return _labelme(json.loads(path.read_bytes())) if form == "labelme" else _yolo(read_text(path))
+        return _labelme(read_json(path)) if form == "labelme" else _yolo(read_text(path))
 
 
 def read_document(path: Path) -> dict[str, Shapes] | None:
@@ -46,14 +47,16 @@ def read_document(path: Path) -> dict[str, Shapes] | None:
         if form == "CVAT":
             root = ElementTree.fromstring(path.read_bytes())
             return _cvat(root) if root.tag == "annotations" else None
-        document = json.loads(path.read_bytes())
+        document = read_json(path)
         return _coco(document) if isinstance(document, dict) and {"images", "annotations"} <= set(document) else None
 
 
 def _labelme(document: dict[str, Any]) -> Shapes:
     width, height = document.get("imageWidth"), document.get("imageHeight")
-    shapes = Shapes((int(width), int(height)) if width and height else None)
+    labelled = Shapes((int(width), int(height)) if width and height else None)
+    ignored = Shapes()
     for shape in document["shapes"]:
+        shapes = ignored if shape.get("label") == "__ignore__" else labelled
         kind, points = shape.get("shape_type") or "polygon", np.array(shape["points"], np.float64)
         if kind in {"polygon", "oriented_rectangle", "rotation", "line", "linestrip"}:
             shapes.add(points, closed=not kind.startswith("line"))
@@ -67,7 +70,8 @@ def _labelme(document: dict[str, Any]) -> Shapes:
             shapes.patches.append(Patch(int(points[0, 0]), int(points[0, 1]), filled.copy))
         else:
             shapes.skipped += 1
-    return shapes
+    labelled.ignored = None if ignored.is_empty else ignored
+    return labelled
 
 
 def _yolo(text: str) -> Shapes:
@@ -81,6 +85,8 @@ def _yolo(text: str) -> Shapes:
             raise ValueError(f"line {number} is not numbers with spaces between them") from None
         if len(coordinates) == 4:
             shapes.skipped += 1
+        elif _is_pose(coordinates):
+            raise ValueError(f"line {number} is a box and the key points of a pose, which do not follow edges")
         elif len(coordinates) < 6 or len(coordinates) % 2 or np.abs(coordinates - 0.5).max() > 1:
             raise ValueError(f"line {number} is not a class and three or more points, each x and y from 0 to 1")
         else:
@@ -88,14 +94,32 @@ def _yolo(text: str) -> Shapes:
     return shapes
 
 
+def _is_pose(numbers: np.ndarray) -> bool:
+    """Whether a box is followed by points that each end in a visibility of 0, 1 or 2, as no polygon's would."""
+    flags = numbers[6::3]
+    if len(numbers) < 7 or len(numbers) % 3 != 1 or not np.isin(flags, (0, 1, 2)).all():
+        return False
+    return bool(len(numbers) % 2 or flags.max() == 2 or len(flags) > 2)
+
+
+def _each_once(values: list[Any], what: str) -> None:
+    if repeated := [value for value, count in Counter(values).items() if count > 1]:
+        raise ValueError(f"several images have the {what} {repeated[0]}, so their shapes cannot be told apart")
+
+
 def _coco(document: dict[str, Any]) -> dict[str, Shapes]:
+    images = {(image["id"], image["file_name"]) for image in document["images"]}
+    _each_once([number for number, _ in images], "id")
+    _each_once([name for _, name in images], "name")
     found = {image["id"]: Shapes(_stated_size(image)) for image in document["images"]}
     for annotation in document["annotations"]:
         if annotation["image_id"] not in found:
             raise ValueError(f"an annotation is of image {annotation['image_id']}, which is not listed")
         shapes, outline = found[annotation["image_id"]], annotation.get("segmentation")
-        if not outline:
+        if not outline and annotation.get("bbox"):
             shapes.skipped += 1
+        elif not outline:
+            shapes.unfinished += 1
         elif isinstance(outline, dict):
             runs = _coco_runs(outline["counts"]) if isinstance(outline["counts"], str) else outline["counts"]
             shapes.patches.append(_run_length_patch(runs, 0, 0, outline["size"][1], outline["size"][0], "F"))
@@ -124,12 +148,15 @@ def _cvat(root: ElementTree.Element) -> dict[str, Shapes]:
     if root.find("track") is not None:
         raise ValueError("it holds video tracks. Export it as 'CVAT for images'")
     found = {}
-    for image in root.iter("image"):
-        shapes = found[image.attrib["name"]] = Shapes(_stated_size(image.attrib))
+    # A project's export keeps each subset in a folder of its own.
+    names = [posixpath.join(image.get("subset", ""), image.attrib["name"]) for image in root.iter("image")]
+    _each_once(names, "name")
+    for name, image in zip(names, root.iter("image"), strict=True):
+        shapes = found[name] = Shapes(_stated_size(image.attrib))
         for shape in image:
             given = shape.attrib
             if shape.tag in {"polygon", "polyline"}:
-                shapes.add(given["points"].replace(";", ",").split(","), closed=shape.tag == "polygon")
+                shapes.add(given["points"].replace(";", " ").replace(",", " ").split(), closed=shape.tag == "polygon")
             elif shape.tag == "ellipse":
                 x, y, *radii = (float(given[name]) for name in ("cx", "cy", "rx", "ry"))
                 shapes.add_ellipse((x, y), radii, float(given.get("rotation", 0)))

@@ -1,6 +1,6 @@
 """What a user can settle about a dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -13,6 +13,9 @@ class LabelOptions:
     ignore: int | Literal["auto", "none"] = "auto"
     """The mask value that marks unlabelled pixels, such as 255."""
     label_folder: str | None = None
-    """The name of the folder that holds the labels, where several could or its name does not say."""
+    """The folder that holds the labels, or the ending of their names such as _labelIds.png, where several could."""
     picture_folder: str | None = None
     """Likewise for the pictures."""
+    # Not in the repr, by which a run is known when it resumes: its list of pictures shows this already.
+    keep_unlabelled: bool = field(default=False, repr=False)
+    """Keep the pictures that an export lists with no shape, as having no edges."""

@@ -1,14 +1,16 @@
 """Polygons, polylines and run-length masks, and the edges that they stand for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from ..media.picture_files import check_size
-from .regions import outlines
+from .polygons import edge_sides, to_pixels
+from .regions import outlines, outlines_across
 
 FARTHEST_PX = 1e6
 
@@ -34,16 +36,27 @@ class Shapes:
     patches: list[Patch] = field(default_factory=list)
     skipped: int = 0
     """Bounding boxes and points, which do not follow an edge."""
+    unfinished: int = 0
+    """Shapes with too few points to draw."""
+    ignored: "Shapes | None" = None
+    """Areas that are marked as unlabelled."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.paths and not self.patches
 
     @property
     def only_boxes(self) -> bool:
-        return bool(self.skipped) and not self.paths and not self.patches
+        return bool(self.skipped) and self.is_empty
 
     def add(self, coordinates: Any, closed: bool) -> None:
         points = np.array(coordinates, np.float64).reshape(-1, 2)
         if not np.isfinite(points).all():
             raise ValueError("a point is not a finite number")
-        self.paths.append((points, closed))
+        if len(points) < (3 if closed else 2):
+            self.unfinished += 1
+        else:
+            self.paths.append((points, closed))
 
     def add_ellipse(self, centre: Any, radii: Any, degrees: float = 0.0) -> None:
         around = np.linspace(0, 2 * np.pi, 360, endpoint=False)
@@ -54,22 +67,40 @@ class Shapes:
         """uint8 (H, W): lines one pixel wide, at 255."""
         check_size(width, height, "The annotated picture")
         canvas = np.zeros((height, width), np.uint8)
-        for points, closed in self.paths:
-            # The hundredth keeps a corner that was rounded down in the file in its own pixel.
-            pixels = np.floor(points * ((width, height) if self.relative else 1) + 0.01).clip(-FARTHEST_PX, FARTHEST_PX)
-            steps = np.stack([pixels, np.roll(pixels, -1, axis=0)], axis=1).astype(np.int32)
-            if closed:
-                # Where the frame cuts an object off, the polygon runs along the frame, and that is no edge.
-                on_frame = (steps <= 0).all(axis=1) | (steps >= (width - 1, height - 1)).all(axis=1)
-                steps = steps[~np.any(on_frame, axis=1)]
-            cv2.polylines(canvas, list(steps if closed else steps[:-1]), False, (255,))
+        for points, closed in self._scaled_paths(width, height):
+            lines = list(edge_sides(points, width, height)) if closed else [to_pixels(points)]
+            cv2.polylines(canvas, lines, False, (255,))
         for patch in self.patches:
-            _draw_patch(canvas, patch)
+            window, filled = _place(patch, canvas)
+            window[outlines(filled)] = 255
+        if self.ignored:
+            unlabelled = reduce(np.logical_or, self.ignored._fills(width, height), np.zeros(canvas.shape, bool))
+            near = cv2.dilate(unlabelled.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+            canvas[near] = 0
+            for filled in self._fills(width, height):
+                if filled[near].any():
+                    canvas[outlines_across(filled, unlabelled) & near] = 255
         return canvas
 
+    def _scaled_paths(self, width: int, height: int) -> list[tuple[np.ndarray, bool]]:
+        scale = (width, height) if self.relative else 1
+        return [((points * scale).clip(-FARTHEST_PX, FARTHEST_PX), closed) for points, closed in self.paths]
 
-def _draw_patch(canvas: np.ndarray, patch: Patch) -> None:
+    def _fills(self, width: int, height: int) -> Iterator[np.ndarray]:
+        """Boolean (H, W): the inside of each closed shape."""
+        for points, closed in self._scaled_paths(width, height):
+            if closed:
+                yield cv2.fillPoly(np.zeros((height, width), np.uint8), [to_pixels(points)], (1,)) > 0
+        for patch in self.patches:
+            canvas = np.zeros((height, width), bool)
+            window, filled = _place(patch, canvas)
+            window[filled] = True
+            yield canvas
+
+
+def _place(patch: Patch, canvas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The part of the canvas that the patch and a pixel round it cover, and that part of the patch."""
     filled = np.pad(patch.decode(), 1)
     left, top = patch.left - 1, patch.top - 1
     inside = filled[max(0, -top) : max(0, canvas.shape[0] - top), max(0, -left) : max(0, canvas.shape[1] - left)]
-    canvas[max(0, top) :, max(0, left) :][: inside.shape[0], : inside.shape[1]][outlines(inside)] = 255
+    return canvas[max(0, top) :, max(0, left) :][: inside.shape[0], : inside.shape[1]], inside
