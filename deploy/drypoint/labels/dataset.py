@@ -9,23 +9,19 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import DrypointError
-from .annotations import FORMATS_OF_MANY, read_document
-from .documents import Documents, find_documents, pair_documents
-from .folders import Pairing, Tree, labels_alone, list_tree, pair, sort_folders
-from .lists import listed_splits, read_list
+from .finding import NotADataset, pair_file, pair_tree
+from .lists import listed_splits
 from .names import SPLITS
 from .options import LabelOptions
+from .pairing import Pairing
 from .sample import Sample
+from .series import Tree, list_tree
 from .survey import survey
 
 Task = Literal["boundaries", "edges"]
 FILE_SUFFIXES = frozenset({".lst", ".txt", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml"})
 
 log = logging.getLogger("drypoint")
-
-
-class NotADataset(DrypointError):
-    """No labels were found at all."""
 
 
 @dataclass(frozen=True)
@@ -88,69 +84,17 @@ def find_dataset(
     if path.suffix.lower() in {".yaml", ".yml"}:
         path = path.parent  # YOLO's users name a dataset by the file at its top.
     if path.is_file():
-        pairing = _pair_file(path, options)
+        pairing = pair_file(path, options)
         splits = {"all": [sample for _, sample in pairing.samples]}
     elif (path / "ground-truth" / "images" / task).is_dir():
-        pairing = _pair_tree(path, list_tree(path), replace(options, label_folder=f"images/{task}"))
+        pairing = pair_tree(path, list_tree(path), replace(options, label_folder=f"images/{task}"))
         splits = _multicue_splits([sample for _, sample in pairing.samples], trial)
     else:
         tree = list_tree(path)
-        pairing = _pair_tree(path, tree, options)
+        pairing = pair_tree(path, tree, options)
         splits = _splits(tree, pairing)
     name = path.resolve().name
     return Dataset(name, splits, _describe(name, splits, pairing))
-
-
-def _pair_tree(root: Path, tree: Tree, options: LabelOptions) -> Pairing:
-    pictures, labels, unusable = sort_folders(tree, options)
-    pairing = pair(root, pictures, labels)
-    if pairing.samples:
-        return pairing
-    documents, unread = find_documents(tree, pictures)
-    if documents:
-        pairing = pair_documents(root, pictures, documents)
-        pairing.passed_over += unread
-        return pairing
-    if labels and not any(folder.named for folder in pictures):
-        return labels_alone(root, labels)
-    lists = [file for files in tree.values() for file in files if file.suffix.lower() == ".lst"]
-    if lists:
-        unusable.append(f"If a list pairs pictures and labels, name it, such as {lists[-1]}.")
-    expected = (
-        f"{root} is not a dataset. Expected folders such as images/ and masks/ with files of the same names, or "
-        "labelme, YOLO, COCO or CVAT polygons. --label-folder names a folder of labels that is called something else."
-    )
-    raise NotADataset("\n".join([expected, *unusable[:3], *unread[:3]]))
-
-
-def _pair_file(path: Path, options: LabelOptions) -> Pairing:
-    if path.suffix.lower() in FORMATS_OF_MANY and (document := read_document(path)):
-        return _pair_document(path, {path: document}, options)
-    samples = read_list(path)
-    if samples[0].labels:
-        return Pairing([(None, sample) for sample in samples])
-    try:
-        nearby = _pair_tree(path.parent, list_tree(path.parent), options).samples
-    except NotADataset:
-        nearby = []
-    by_picture = {sample.picture.resolve(): sample for _, sample in nearby}
-    listed = {sample.picture: by_picture.get(sample.picture.resolve()) for sample in samples}
-    if not any(listed.values()):
-        raise DrypointError(f"{path} names pictures alone, and they have no labels. Put each label after its picture.")
-    return Pairing([(None, one) for one in listed.values() if one], [name for name, one in listed.items() if not one])
-
-
-def _pair_document(path: Path, documents: Documents, options: LabelOptions) -> Pairing:
-    """The pictures are below the file's folder or, if that has none, below the one above."""
-    root = path.parent
-    pictures = sort_folders(list_tree(root), options)[0] if not options.picture_folder else []
-    if not pictures:
-        path, root = path.absolute(), path.absolute().parent.parent
-        documents, pictures = {path: next(iter(documents.values()))}, sort_folders(list_tree(root), options)[0]
-    pairing = pair_documents(root, pictures, documents)
-    if not pairing.samples:
-        raise DrypointError(f"{path} holds no polygon, polyline or mask.")
-    return pairing
 
 
 def _splits(tree: Tree, pairing: Pairing) -> dict[str, list[Sample]]:
@@ -189,9 +133,14 @@ def _some(pictures: list[Path]) -> str:
 def _describe(name: str, splits: dict[str, list[Sample]], pairing: Pairing) -> list[str]:
     first = pairing.samples[0][1]
     counts = ", ".join(f"{len(samples)} in {split}" for split, samples in splits.items())
-    notes = [f"{name} has labelled pictures: {counts}. {first.picture} is labelled by {first.labels[0]}."]
+    labels = " and ".join(map(str, first.labels))
+    notes = [f"{name} has labelled pictures: {counts}. {first.picture} is labelled by {labels}."]
     if pairing.unlabelled:
         notes.append(f"{_some(pairing.unlabelled)} unlabelled, and left out.")
+    if pairing.unfinished:
+        notes.append(
+            f"{_some(pairing.unfinished)} listed with no finished shape, and left out (see --keep-unlabelled)."
+        )
     forms = {sample.form_of(sample.labels[0]) for _, sample in pairing.samples} - {"mask", "MATLAB"}
     notes += [f"The {form} shapes are read as outlines and polylines." for form in sorted(forms)]
     return notes + pairing.passed_over

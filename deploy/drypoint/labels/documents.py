@@ -1,44 +1,52 @@
 """Pairing pictures with a COCO or CVAT file, which labels many."""
 
 from collections import defaultdict
+from json import JSONDecodeError
 from pathlib import Path, PurePosixPath
+from xml.etree.ElementTree import ParseError
 
 from ..errors import DrypointError
+from ..media.pictures import in_numeric_order
 from ..support.problems import refuse
 from .annotations import FORMATS_OF_MANY, read_document
-from .folders import Folder, Pairing, Tree
+from .choosing import choose_picture
 from .names import split_of
+from .pairing import Pairing
 from .sample import Sample
+from .series import Series, Tree
 from .shapes import Shapes
 
 Documents = dict[Path, dict[str, Shapes]]
 
 
-def find_documents(tree: Tree, pictures: list[Folder]) -> tuple[Documents, list[str]]:
+def find_documents(tree: Tree, pictures: list[Series]) -> tuple[Documents, list[str]]:
     """Those that hold shapes, and why any others are of no use."""
-    stems = {picture.stem for folder in pictures for picture in folder.files}
+    stems = {picture.stem for series in pictures for picture in series.files}
     files = [file for some in tree.values() for file in some if file.suffix.lower() in FORMATS_OF_MANY]
     # COCO's own folder repeats some of its instances beside their key points.
     files = [file for file in files if file.name.startswith("instances")] or files
-    documents, unusable = {}, []
+    documents = {}
+    unusable = []
+    faulty = []
     for file in (file for file in files if file.stem not in stems):
         try:
             document = read_document(file)
         except DrypointError as error:
-            unusable.append(str(error))
+            (unusable if isinstance(error.__cause__, JSONDecodeError | ParseError) else faulty).append(str(error))
             continue
-        if document and any(shapes.paths or shapes.patches for shapes in document.values()):
+        if document and not all(shapes.is_empty for shapes in document.values()):
             documents[file] = document
         elif document:
             unusable.append(f"{file} holds no polygon, polyline or mask.")
-    return documents, unusable
+    refuse(faulty if documents else [], "Mend or remove these files")
+    return documents, faulty + unusable
 
 
-def pair_documents(root: Path, pictures: list[Folder], documents: Documents) -> Pairing:
+def pair_documents(root: Path, pictures: list[Series], documents: Documents, choice: str | None) -> Pairing:
     by_name = defaultdict(list)
-    for folder in pictures:
-        for picture in folder.files:
-            by_name[picture.name].append((folder, picture))
+    for series in pictures:
+        for picture in series.files:
+            by_name[picture.name].append((series, picture))
     found: dict[Path, tuple[str | None, Sample]] = {}
     problems = []
     for path, document in documents.items():
@@ -47,27 +55,28 @@ def pair_documents(root: Path, pictures: list[Folder], documents: Documents) -> 
             wanted = PurePosixPath(name.replace("\\", "/"))
             # The longest shared end of the path decides, then the document's own split and folder.
             ranks = {
-                (folder.split, picture): (
+                (series, picture): (
                     _shared_end(picture.parts, wanted.parts),
-                    folder.split == split,
+                    series.split == split,
                     picture.is_relative_to(path.parent),
-                    folder.named is not None,
+                    series.rank,
                 )
-                for folder, picture in by_name[wanted.name]
+                for series, picture in by_name[wanted.name]
             }
             best = [key for key, rank in ranks.items() if rank == max(ranks.values())]
             if not best:
                 problems.append(f"{path} labels {name}, which is not in {root}.")
-            elif len(best) > 1:
-                problems.append(f"{path} could label {best[0][1]} or {best[1][1]}. Choose with --picture-folder.")
-            elif (picture := best[0][1]) in found:
+                continue
+            series, picture = best[choose_picture(str(path), best, Path(), choice) if best[1:] else 0]
+            if picture in found:
                 raise DrypointError(
                     f"{picture} is labelled in {found[picture][1].labels[0]} and in {path}. Give one of them as --data."
                 )
-            elif not shapes.only_boxes:
-                found[picture] = split or best[0][0], Sample(picture.stem, picture, (path,), shapes=shapes)
+            if not shapes.only_boxes:
+                found[picture] = split or series.split, Sample(picture.stem, picture, (path,), shapes=shapes)
     refuse(problems, "Pictures and labels do not pair up")
-    used = [picture for folder in pictures if any(one in found for one in folder.files) for picture in folder.files]
+    folders = {picture.parent for picture in found}
+    used = in_numeric_order(picture for series in pictures for picture in series.files if picture.parent in folders)
     pairing = Pairing([found[one] for one in used if one in found], [one for one in used if one not in found])
     if skipped := sum(shapes.skipped for document in documents.values() for shapes in document.values()):
         pairing.passed_over.append(f"{skipped} boxes and points are left out, as they do not follow edges.")

@@ -10,10 +10,11 @@ import numpy as np
 
 from ..errors import DrypointError
 from ..support.problems import refuse
-from .folders import PICTURE_SUFFIXES, Tree, list_tree
+from .contents import Content
 from .matlab import read_variables
-from .names import SPLIT_WORDS, SPLITS, Role, role_in, role_of, split_of
+from .names import SPLIT_WORDS, SPLITS, Role, role_of, split_of, words
 from .sample import Sample
+from .series import PICTURE_SUFFIXES, Series, Tree, list_tree
 from .text import read_text
 
 _SUFFIX = "|".join(suffix[1:] for suffix in sorted(PICTURE_SUFFIXES | {".mat", ".json", ".txt"}))
@@ -28,11 +29,11 @@ def read_list(path: Path) -> list[Sample]:
     rows = {place: [name.replace("\\", "/") for name in names] for place, names in rows.items()}
     if not any(rows.values()):
         raise DrypointError(f"{path} names no picture. Give a dataset's folder, a list, or a COCO or CVAT file.")
-    if all(_labels_first(names) for names in rows.values() if names):
+    if _labels_first(path, [names for names in rows.values() if names[1:]]):
         rows = {place: names[-1:] + names[:-1] for place, names in rows.items()}
     paired = any(len(names) > 1 for names in rows.values())
-    picture_root = _root(path, [names[0] for names in rows.values() if names], "pictures")
-    label_root = _root(path, [names[1] for names in rows.values() if names[1:]], "labels")
+    picture_root = _root(path, [names[0] for names in rows.values() if names], Role.PICTURES)
+    label_root = _root(path, [names[1] for names in rows.values() if names[1:]], Role.LABELS)
     labels: dict[Path, dict[Path, None]] = defaultdict(dict)
     problems = []
     for place, names in rows.items():
@@ -46,8 +47,14 @@ def read_list(path: Path) -> list[Sample]:
     return [Sample(picture.stem, picture, tuple(files)) for picture, files in labels.items()]
 
 
-def _labels_first(names: list[str]) -> bool:
-    return role_in(Path(names[0])) == "labels" and role_in(Path(names[-1])) != "labels"
+def _labels_first(path: Path, rows: list[list[str]]) -> bool:
+    def rank(column: int, role: Role) -> tuple[bool, Role, Content]:
+        names = [row[column] for row in rows]
+        root = _root(path, names, role)
+        series = Series(Path(names[0]).parent, "", [root / name for name in names])
+        return series.rank
+
+    return bool(rows) and rank(0, Role.PICTURES) < rank(-1, Role.LABELS)
 
 
 def _text_rows(text: str) -> dict[str, list[str]]:
@@ -65,8 +72,8 @@ def _json_rows(path: Path, text: str) -> dict[str, list[str]]:
 
     def names(entry: Any) -> list[str]:
         if isinstance(entry, dict):
-            return [name for role in ("pictures", "labels") for key in entry if role_of(key) == role
-                    for name in names(entry[key])]  # fmt: skip
+            keys = sorted(entry, key=lambda key: role_of(*words(key)), reverse=True)
+            return [name for key in keys for name in names(entry[key]) if _FILE_NAME.fullmatch(name)]
         if isinstance(entry, list):
             return [name for part in entry for name in names(part)]
         return [entry.strip()] if isinstance(entry, str) else []
@@ -90,7 +97,7 @@ def _root(path: Path, names: list[str], role: Role) -> Path:
         return path.parent
 
     def rank(folder: Path) -> tuple[bool, bool]:
-        return role_in(folder) == role, split_of(folder) == split_of(Path(path.stem))
+        return role_of(*folder.parts) == role, split_of(folder) == split_of(Path(path.stem))
 
     below = sorted((folder for folder in list_tree(path.parent) if holds(path.parent / folder)), key=rank)
     if below:
