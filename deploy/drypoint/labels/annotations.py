@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
@@ -16,8 +17,8 @@ from PIL import Image
 
 from ..errors import DrypointError
 from ..media.picture_files import check_size
+from ..support.text import read_json, read_text
 from .shapes import Patch, Shapes
-from .text import read_json, read_text
 
 FORMATS_OF_ONE_PICTURE = {".json": "labelme", ".txt": "YOLO"}
 FORMATS_OF_MANY = {".json": "COCO", ".xml": "CVAT"}
@@ -49,6 +50,27 @@ def read_document(path: Path) -> dict[str, Shapes] | None:
             return _cvat(root) if root.tag == "annotations" else None
         document = read_json(path)
         return _coco(document) if isinstance(document, dict) and {"images", "annotations"} <= set(document) else None
+
+
+def read_documents(files: list[Path]) -> tuple[dict[Path, dict[str, Shapes]], list[str]]:
+    """Those of the files that are COCO's or CVAT's and hold shapes, and why any others are of no use."""
+    files = [file for file in files if file.suffix.lower() in FORMATS_OF_MANY]
+    documents = {}
+    reasons = []
+    # COCO's own folder repeats some of its instances beside their key points.
+    for file in [file for file in files if file.name.startswith("instances")] or files:
+        try:
+            document = read_document(file)
+        except DrypointError as error:
+            if not isinstance(error.__cause__, JSONDecodeError | ElementTree.ParseError):
+                raise
+            reasons.append(str(error))
+            continue
+        if document and all(shapes.is_empty for shapes in document.values()):
+            reasons.append(f"{file} holds no polygon, polyline or mask.")
+        elif document:
+            documents[file] = document
+    return documents, reasons
 
 
 def _labelme(document: dict[str, Any]) -> Shapes:

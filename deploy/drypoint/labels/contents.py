@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import BackendUnavailable, DrypointError
 from ..media.picture_files import read_stored
-from ..media.pictures import READABLE
+from ..media.pictures import UNREADABLE
 from ..support.spacing import spread
-from .annotations import read_shapes
+from .annotations import FORMATS_OF_ONE_PICTURE, read_shapes
 from .masks import LARGEST_CLASS_NUMBER, NOISE, is_photograph
 from .matlab import read_ground_truth
 
@@ -27,18 +27,16 @@ class Content(IntEnum):
 
 
 def content_of(pictures: Sequence[Path]) -> Content:
-    found = Content.LABELS
-    for picture in spread(pictures, 3):
-        if found < Content.PHOTOGRAPH:
-            found = max(found, _content(picture))
-    return found
+    first, *others = spread(pictures, 3)
+    content = _content(first)
+    return content if content == Content.PHOTOGRAPH else max([content, *map(_content, others)])
 
 
 def _content(picture: Path) -> Content:
     try:
         stored = read_stored(picture)
     except DrypointError:  # It is named with the other problems.
-        return Content.FLAT if picture.suffix.lower() in READABLE else Content.PHOTOGRAPH
+        return Content.FLAT if picture.suffix.lower() not in UNREADABLE else Content.PHOTOGRAPH
     samples = np.nan_to_num(np.atleast_3d(stored.samples)).max(axis=2)
     if stored.alpha is not None:
         samples = samples * (stored.alpha > 0)
@@ -60,18 +58,21 @@ def _is_shaded(samples: np.ndarray) -> bool:
 
 
 def why_no_labels(files: Sequence[Path]) -> str | None:
-    """For .json, .txt or .mat files, judged by a few, since captions, notes and measurements are named the same."""
+    """Judged by a few of the files, since captions, notes and measurements are named as labels are."""
     reasons = []
     for file in spread([file for file in files if file.stat().st_size], 12):
         try:
             if file.suffix.lower() == ".mat":
                 read_ground_truth(file, as_regions=False)
-            elif read_shapes(file).only_boxes:
+            elif file.suffix.lower() == ".xml":
+                raise DrypointError(
+                    f"{file} is not read: the only XML labels are CVAT's, in one file for many pictures."
+                )
+            elif file.suffix.lower() in FORMATS_OF_ONE_PICTURE and read_shapes(file).only_boxes:
                 raise DrypointError(f"{file} holds only boxes, which do not follow edges.")
+            return None
         except BackendUnavailable:
             return None  # Reading the labels asks for the extra.
         except DrypointError as error:
             reasons.append(str(error))
-        else:
-            return None
     return reasons[0] if reasons else None

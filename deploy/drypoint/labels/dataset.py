@@ -3,19 +3,18 @@
 import logging
 import os
 import random
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from ..errors import DrypointError
-from .finding import NotADataset, pair_file, pair_tree
-from .lists import listed_splits
+from .annotations import FORMATS_OF_MANY, read_document
+from .lists import listed_splits, read_list
 from .names import SPLITS
 from .options import LabelOptions
-from .pairing import Pairing
+from .pairing import NotADataset, Pairing, pair
 from .sample import Sample
-from .series import Tree, list_tree
+from .series import PICTURE_SUFFIXES, Tree, list_tree
 from .survey import survey
 
 Task = Literal["boundaries", "edges"]
@@ -83,35 +82,57 @@ def find_dataset(
         raise NotADataset(f"There is no dataset at {path}.")
     if path.suffix.lower() in {".yaml", ".yml"}:
         path = path.parent  # YOLO's users name a dataset by the file at its top.
-    if path.is_file():
-        pairing = pair_file(path, options)
-        splits = {"all": [sample for _, sample in pairing.samples]}
-    elif (path / "ground-truth" / "images" / task).is_dir():
-        pairing = pair_tree(path, list_tree(path), replace(options, label_folder=f"images/{task}"))
-        splits = _multicue_splits([sample for _, sample in pairing.samples], trial)
-    else:
-        tree = list_tree(path)
-        pairing = pair_tree(path, tree, options)
-        splits = _splits(tree, pairing)
+    is_multicue = (path / "ground-truth" / "images" / task).is_dir()
+    options = replace(options, label_folder=f"images/{task}") if is_multicue else options
+    tree = list_tree(path)
+    pairing = _pair_file(path, options) if path.is_file() else pair(path, tree, options)
+    if unfinished := [sample for sample in pairing.splits if sample.is_unfinished(options.keep_unlabelled)]:
+        pictures = [sample.picture for sample in unfinished]
+        pairing.notes.append(f"{_some(pictures)} not labelled yet, and left out (see --keep-unlabelled).")
+    for sample in unfinished:
+        del pairing.splits[sample]
+    if not pairing.splits:
+        raise DrypointError(f"{path} holds no polygon, polyline or mask.")
+    splits = _multicue_splits(list(pairing.splits), trial) if is_multicue else _splits(tree, pairing)
     name = path.resolve().name
     return Dataset(name, splits, _describe(name, splits, pairing))
 
 
+def _pair_file(path: Path, options: LabelOptions) -> Pairing:
+    if path.suffix.lower() in FORMATS_OF_MANY and read_document(path):
+        # The pictures are below the file's folder or, if that has none, below the one above.
+        suffixes = {file.suffix.lower() for file in path.parent.rglob("*")}
+        root = path.parent if suffixes & PICTURE_SUFFIXES and not options.picture_folder else path.parent / ".."
+        tree = list_tree(Path(os.path.normpath(root)))
+        for files in tree.values():
+            files[:] = [
+                one for one in files if one.suffix.lower() in PICTURE_SUFFIXES or one.resolve() == path.resolve()
+            ]
+        pairing = pair(root, tree, replace(options, label_folder=path.name))
+        return replace(pairing, splits=dict.fromkeys(pairing.splits))
+    samples = read_list(path)
+    if samples[0].labels:
+        return Pairing(dict.fromkeys(samples))
+    nearby = {sample.picture.resolve(): sample for sample in pair(path.parent, list_tree(path.parent), options).splits}
+    listed = {sample.picture: nearby.get(sample.picture.resolve()) for sample in samples}
+    if not any(listed.values()):
+        raise DrypointError(f"{path} names pictures alone, and they have no labels. Put each label after its picture.")
+    return Pairing({one: None for one in listed.values() if one}, [name for name, one in listed.items() if not one])
+
+
 def _splits(tree: Tree, pairing: Pairing) -> dict[str, list[Sample]]:
-    found = pairing.samples
-    if not any(split for split, _ in found):
-        listed, place = listed_splits(tree, [sample for _, sample in found])
+    found = pairing.splits
+    if not any(found.values()):
+        listed, place = listed_splits(tree, list(found))
         if not listed:
-            return {"all": [sample for _, sample in found]}
-        pairing.passed_over.append(f"The splits are those listed in {place}.")
-        found = [(listed.get(sample.name), sample) for _, sample in found]
-    by_split = defaultdict(list)
-    for split, sample in found:
-        by_split[split].append(sample)
+            return {"all": list(found)}
+        pairing.notes.append(f"The splits are those listed in {place}.")
+        found = {sample: listed.get(sample.name) for sample in found}
+    by_split = {split: [sample for sample in found if found[sample] == split] for split in (*SPLITS, None)}
     if by_split[None] and not by_split["train"]:
         by_split["train"] = by_split[None]
     elif by_split[None]:
-        pairing.passed_over.append(f"{_some([one.picture for one in by_split[None]])} in no split, and left out.")
+        pairing.notes.append(f"{_some([one.picture for one in by_split[None]])} in no split, and left out.")
     return {split: by_split[split] for split in SPLITS if by_split[split]}
 
 
@@ -131,16 +152,14 @@ def _some(pictures: list[Path]) -> str:
 
 
 def _describe(name: str, splits: dict[str, list[Sample]], pairing: Pairing) -> list[str]:
-    first = pairing.samples[0][1]
+    first = next(iter(pairing.splits))
     counts = ", ".join(f"{len(samples)} in {split}" for split, samples in splits.items())
     labels = " and ".join(map(str, first.labels))
     notes = [f"{name} has labelled pictures: {counts}. {first.picture} is labelled by {labels}."]
     if pairing.unlabelled:
         notes.append(f"{_some(pairing.unlabelled)} unlabelled, and left out.")
-    if pairing.unfinished:
-        notes.append(
-            f"{_some(pairing.unfinished)} listed with no finished shape, and left out (see --keep-unlabelled)."
-        )
-    forms = {sample.form_of(sample.labels[0]) for _, sample in pairing.samples} - {"mask", "MATLAB"}
+    forms = {sample.form_of(sample.labels[0]) for sample in pairing.splits} - {"mask", "MATLAB"}
     notes += [f"The {form} shapes are read as outlines and polylines." for form in sorted(forms)]
-    return notes + pairing.passed_over
+    if skipped := sum(sample.shapes.skipped for sample in pairing.splits if sample.shapes):
+        notes.append(f"{skipped} boxes and points are left out, as they do not follow edges.")
+    return notes + pairing.notes

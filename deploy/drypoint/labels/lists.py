@@ -10,12 +10,12 @@ import numpy as np
 
 from ..errors import DrypointError
 from ..support.problems import refuse
-from .contents import Content
+from ..support.text import read_text
+from .contents import Content, content_of
 from .matlab import read_variables
 from .names import SPLIT_WORDS, SPLITS, Role, role_of, split_of, words
 from .sample import Sample
-from .series import PICTURE_SUFFIXES, Series, Tree, list_tree
-from .text import read_text
+from .series import PICTURE_SUFFIXES, Tree, list_tree
 
 _SUFFIX = "|".join(suffix[1:] for suffix in sorted(PICTURE_SUFFIXES | {".mat", ".json", ".txt"}))
 # A name ends at its suffix, so it may hold spaces and commas, and anything may separate two.
@@ -29,7 +29,7 @@ def read_list(path: Path) -> list[Sample]:
     rows = {place: [name.replace("\\", "/") for name in names] for place, names in rows.items()}
     if not any(rows.values()):
         raise DrypointError(f"{path} names no picture. Give a dataset's folder, a list, or a COCO or CVAT file.")
-    if _labels_first(path, [names for names in rows.values() if names[1:]]):
+    if _labels_first(path, [names for names in rows.values() if names]):
         rows = {place: names[-1:] + names[:-1] for place, names in rows.items()}
     paired = any(len(names) > 1 for names in rows.values())
     picture_root = _root(path, [names[0] for names in rows.values() if names], Role.PICTURES)
@@ -48,13 +48,12 @@ def read_list(path: Path) -> list[Sample]:
 
 
 def _labels_first(path: Path, rows: list[list[str]]) -> bool:
-    def rank(column: int, role: Role) -> tuple[bool, Role, Content]:
-        names = [row[column] for row in rows]
+    def rank(names: list[str], role: Role) -> tuple[bool, bool]:
         root = _root(path, names, role)
-        series = Series(Path(names[0]).parent, "", [root / name for name in names])
-        return series.rank
+        is_photograph = content_of([root / name for name in names]) == Content.PHOTOGRAPH
+        return role_of(*Path(names[0]).parent.parts) != Role.LABELS, is_photograph
 
-    return bool(rows) and rank(0, Role.PICTURES) < rank(-1, Role.LABELS)
+    return rank([row[0] for row in rows], Role.PICTURES) < rank([row[-1] for row in rows], Role.LABELS)
 
 
 def _text_rows(text: str) -> dict[str, list[str]]:
@@ -72,8 +71,11 @@ def _json_rows(path: Path, text: str) -> dict[str, list[str]]:
 
     def names(entry: Any) -> list[str]:
         if isinstance(entry, dict):
-            keys = sorted(entry, key=lambda key: role_of(*words(key)), reverse=True)
-            return [name for key in keys for name in names(entry[key]) if _FILE_NAME.fullmatch(name)]
+            files: dict[Role, list[str]] = defaultdict(list)
+            for key in entry:
+                files[role_of(*words(key))] += filter(_FILE_NAME.fullmatch, names(entry[key]))
+            other = files[Role.UNSAID] if len(files[Role.UNSAID]) == 1 else []
+            return list(dict.fromkeys((files[Role.PICTURES] or other) + (files[Role.LABELS] or other)))
         if isinstance(entry, list):
             return [name for part in entry for name in names(part)]
         return [entry.strip()] if isinstance(entry, str) else []

@@ -1,14 +1,17 @@
-"""Finding each label's picture: the nearest file of the same name, once constant endings are taken off."""
+"""Finding, for each label, the pictures whose names fit it equally well."""
 
 from collections import defaultdict
 from itertools import combinations
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
 
+from ..support.problems import refuse
+from .annotations import read_documents
 from .contents import Content, why_no_labels
 from .names import Role
 from .options import LabelOptions
 from .series import Series
+from .shapes import Shapes
 
 
 class Match(NamedTuple):
@@ -16,50 +19,109 @@ class Match(NamedTuple):
     label: Path
     pictures: Series
     picture: Path
+    shapes: Shapes | None = None
+
+
+Matches = dict[Series, list[list[Match]]]
 
 
 class _Pictures:
     def __init__(self) -> None:
-        self.series: set[Series] = set()
-        self._named: dict[Path, dict[str, list[tuple[Series, Path]]]] = defaultdict(lambda: defaultdict(list))
+        self.series: list[Series] = []
+        self._named: dict[str, dict[Path, list[tuple[Series, Path]]]] = defaultdict(dict)
         self._folders_with: dict[tuple[str, ...], set[Path]] = defaultdict(set)
 
     def add(self, series: Series) -> None:
-        self.series.add(series)
+        self.series.append(series)
         for file in series.files:
-            for name in set(series.names(file)):
-                self._named[series.folder][name].append((series, file))
+            for name in {file.name, *series.names(file)}:
+                self._named[name].setdefault(series.folder, []).append((series, file))
         for count in range(len(series.folder.parts) + 1):
             for parts in combinations(sorted(series.folder.parts), count):
                 self._folders_with[parts].add(series.folder)
 
-    def nearest(self, labels: Series) -> list[list[Match]]:
-        """Each label's possible pictures, in the folders whose paths share most with its own."""
+    def match(self, labels: Series) -> list[list[Match]]:
+        """In the folders whose paths share most with the labels', so that none goes to another scene."""
         for count in range(len(labels.folder.parts), -1, -1):
             shared = combinations(sorted(labels.folder.parts), count)
-            folders = sorted({folder for parts in shared for folder in self._folders_with.get(parts, ())})
-            if folders and (found := [one for file in labels.files if (one := self._called(labels, file, folders))]):
+            folders = {folder for parts in shared for folder in self._folders_with[parts]}
+            if found := [rivals for file in labels.files if (rivals := self._called(labels, file, folders))]:
                 return found
         return []
 
-    def _called(self, labels: Series, label: Path, folders: list[Path]) -> list[Match]:
+    def _called(self, labels: Series, label: Path, folders: set[Path]) -> list[Match]:
+        """By the fullest of its names that any picture has."""
         for name in labels.names(label):
-            named = [Match(labels, label, *one) for folder in folders for one in self._named[folder].get(name, ())]
-            named = [match for match in named if len({match.pictures.split, labels.split} - {None}) < 2]
-            if named := [match for match in named if match.pictures.rank > labels.rank]:
-                best = max((match.pictures.rank, match.picture.stem == name) for match in named)
-                return [match for match in named if (match.pictures.rank, match.picture.stem == name) == best]
+            fits = {
+                (series, file): (series.rank, file.stem == name)
+                for folder in self._named[name].keys() & folders
+                for series, file in self._named[name][folder]
+                if series.rank > labels.rank and len({series.split, labels.split} - {None}) < 2
+            }
+            if fits:
+                return [Match(labels, label, *one) for one in _best(fits)]
         return []
 
+    def match_document(self, labels: Series, document: dict[str, Shapes]) -> list[list[Match]]:
+        """The longest shared end of the path decides, and then the COCO or CVAT file's own split and folder."""
+        path = labels.files[0]
+        found = {}
+        for name, shapes in document.items():
+            parts = PureWindowsPath(name).parts
+            fits = {}
+            for series, file in (one for some in self._named[parts[-1]].values() for one in some):
+                shared = sum(file.parts[-count:] == parts[-count:] for count in range(1, len(parts) + 1))
+                fits[series, file] = shared, series.split == labels.split, file.is_relative_to(path.parent), series.rank
+            found[name] = [Match(labels, path, *one, shapes) for one in _best(fits)]
+        missing = [f"{path} labels {name}, which is not in the dataset." for name in found if not found[name]]
+        refuse(missing, "Pictures and labels do not pair up")
+        return list(found.values())
 
-def match_files(found: list[Series], options: LabelOptions) -> tuple[list[Series], list[list[Match]]]:
-    """The series that hold pictures, and for each label the pictures that it could belong to."""
+
+def _best(fits: dict[tuple[Series, Path], Any]) -> list[tuple[Series, Path]]:
+    best = max(fits.values(), default=None)
+    return sorted((one for one in fits if fits[one] == best), key=lambda one: one[1])
+
+
+def match_series(found: list[Series], options: LabelOptions) -> tuple[list[Series], Matches, list[str]]:
+    """The series that hold pictures, the matches of those that hold labels, and why others are of no use."""
     pictures = _Pictures()
-    matches = []
+    matches = {}
+    reasons = []
+    sidecars: set[Path] = set()
     for series in sorted(found, key=lambda series: series.rank, reverse=True):
-        own = pictures.nearest(series) if series.content < Content.PHOTOGRAPH or series.role == Role.LABELS else []
-        if own and (series.is_picture_format or not why_no_labels([rivals[0].label for rivals in own])):
-            matches += own
+        own = pictures.match(series) if series.content < Content.PHOTOGRAPH or series.role == Role.LABELS else []
+        if reason := why_no_labels([rivals[0].label for rivals in own]):
+            reasons.append(reason)
+            sidecars.update(rivals[0].label for rivals in own if own[1:])
+        elif own:
+            matches[series] = own
         elif series.is_picture_format and (series.chosen == Role.PICTURES or not options.picture_folder):
             pictures.add(series)
-    return [series for series in found if series in pictures.series], matches
+    offered = [series for series in found if series.chosen == Role.LABELS or not options.label_folder]
+    if any(series.role == Role.LABELS for series in offered if series in matches):
+        return pictures.series, matches, []
+    spare = {file: series for series in offered if series not in matches for file in series.files}
+    documents, unread = read_documents([file for file in spare if file not in sidecars])
+    for file, document in documents.items():
+        labels = Series(spare[file].folder, file.name.lower(), [file], spare[file].chosen)
+        matches[labels] = pictures.match_document(labels, document)
+    return pictures.series, matches or _labels_alone(found), unread if matches else reasons + unread
+
+
+def _labels_alone(found: list[Series]) -> Matches:
+    """Labels with no pictures are enough to score maps. Each is matched to a picture that does not exist."""
+    labels = [
+        one for one in found if (one.role == Role.LABELS or one.ending == ".mat") and not why_no_labels(one.files)
+    ]
+    if any(series.role == Role.PICTURES for series in found):
+        strays = [f"{file} has no picture." for series in labels if series.role for file in series.files]
+        refuse(strays, "Pictures and labels do not pair up")
+        return {}
+    matches = {}
+    missing: dict[Path, Series] = {}
+    for series in labels:
+        folder = series.files[0].parents[len(series.folder.parts)] / "images" / (series.split or "")
+        pictures = missing.setdefault(folder, Series(Path(series.split or ""), ".jpg", []))
+        matches[series] = [[Match(series, file, pictures, folder / f"{file.stem}.jpg")] for file in series.files]
+    return matches

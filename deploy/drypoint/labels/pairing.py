@@ -1,96 +1,92 @@
-"""Making samples of matched files, and naming the labels and pictures that are left over."""
+"""One rule for a tree of any layout: files pair when their names match once each series' constant ending is taken off.
 
+Their contents tell which is the label. Where that leaves several candidates, the user chooses.
+"""
+
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..errors import DrypointError
 from ..media.pictures import in_numeric_order
 from ..support.problems import refuse
-from .choosing import in_own_scene, one_picture_each, one_set_each
+from .choosing import one_picture_each, rejected_labels
 from .contents import Content, why_no_labels
-from .matching import Match
-from .names import Role, role_of, without_split
+from .matching import Match, match_series
+from .names import Role
 from .options import LabelOptions
 from .sample import Sample
-from .series import Series
+from .series import Series, Tree, list_series
+
+
+class NotADataset(DrypointError):
+    """No labels were found at all."""
 
 
 @dataclass
 class Pairing:
-    samples: list[tuple[str | None, Sample]] = field(default_factory=list)
-    """Each with the split that its path names."""
+    splits: dict[Sample, str | None]
+    """Each sample, with the split that its path names."""
     unlabelled: list[Path] = field(default_factory=list)
-    unfinished: list[Path] = field(default_factory=list)
-    """Pictures that an export lists, and that nobody has labelled yet."""
-    passed_over: list[str] = field(default_factory=list)
-    """Sentences on labels that were found and not used."""
+    notes: list[str] = field(default_factory=list)
 
 
-def pair(found: list[Series], pictures: list[Series], matches: list[list[Match]], options: LabelOptions) -> Pairing:
-    unwanted = {one for one in found if options.label_folder and one.chosen != Role.LABELS}
-    wanted = [rivals for rivals in matches if rivals[0].labels not in unwanted]
-    placed = in_own_scene(one_picture_each(wanted, options.picture_folder))
-    used = one_set_each(placed, options.label_folder)
-    labels = defaultdict(list)
-    splits = {}
-    for match in used:
-        labels[match.picture].append(match.label)
-        splits[match.picture] = match.pictures.split or match.labels.split
-    pairing = Pairing()
+def pair(root: Path, tree: Tree, options: LabelOptions) -> Pairing:
+    found = list_series(tree, options)
+    pictures, matches, notes = match_series(found, options)
+    unused = {series for series in (*found, *matches) if options.label_folder and series.chosen != Role.LABELS}
+    wanted = [rivals for series in matches if series not in unused for rivals in matches[series]]
+    placed = one_picture_each(wanted, options.picture_folder)
+    unused |= rejected_labels(placed, options.label_folder)
+    used = [match for match in placed if match.labels not in unused]
+    if not used:
+        raise _not_a_dataset(root, tree, notes)
+    _refuse_poses(tree, {match.label.parent for match in used if match.label.suffix.lower() == ".txt"})
     folders = {match.pictures.folder for match in used}
     shown = {series for series in pictures if series.folder in folders or series.role == Role.PICTURES}
-    for picture in in_numeric_order(file for series in shown for file in series.files):
-        if picture in labels:
-            sample = Sample(picture.stem, picture, tuple(in_numeric_order(labels[picture])))
-            pairing.samples.append((splits[picture], sample))
-        else:
-            pairing.unlabelled.append(picture)
-    rejected = {match.labels for match in placed} - {match.labels for match in used}
-    if strays := _strays(set(found) - shown - unwanted - rejected, used):
-        problems = [f"{file} has no picture." for file in strays]
-        refuse(
-            problems + [f"{file} has no label." for file in pairing.unlabelled], "Pictures and labels do not pair up"
-        )
-    if others := [
-        rivals[0].label for rivals in matches if rivals[0].labels in unwanted or rivals[0].labels in rejected
-    ]:
-        pairing.passed_over.append(f"Other labels, such as {others[0]}, are not used (see --label-folder).")
-    return pairing
+    unlabelled = in_numeric_order({file for series in shown for file in series.files} - {one.picture for one in used})
+    if strays := [f"{file} has no picture." for file in _strays(set(found) - shown - unused, used)]:
+        refuse(strays + [f"{file} has no label." for file in unlabelled], "Pictures and labels do not pair up")
+    if others := [series.files[0] for series in matches if series in unused]:
+        notes.append(f"Other labels, such as {others[0]}, are not used (see --label-folder).")
+    return Pairing(_samples(used), unlabelled, notes)
+
+
+def _samples(matches: list[Match]) -> dict[Sample, str | None]:
+    by_picture = defaultdict(list)
+    for match in matches:
+        by_picture[match.picture].append(match)
+    samples = {}
+    for picture in in_numeric_order(by_picture):
+        first = by_picture[picture][0]
+        labels = tuple(in_numeric_order(match.label for match in by_picture[picture]))
+        samples[Sample(picture.stem, picture, labels, shapes=first.shapes)] = first.labels.split or first.pictures.split
+    return samples
 
 
 def _strays(others: set[Series], used: list[Match]) -> list[Path]:
-    """The labels with no picture that lie with those in use, in any split."""
-    homes = {_home(series) for series in {match.labels for match in used}}
-    paired = {match.label for match in used}
-    strays = []
-    for series in others:
-        if _home(series) not in homes or series.content == Content.PHOTOGRAPH:
-            continue
-        left = [file for file in series.files if file not in paired]
-        if series.is_picture_format:
-            strays += left
-        elif not why_no_labels(left):  # Lists of classes, and notes, lie among the labels.
-            strays += [file for file in left if file.stat().st_size and not why_no_labels([file])]
-    return in_numeric_order(strays)
+    """The labels with no picture that lie with those in use. Lists of classes, and notes, lie there too."""
+    homes = {match.labels.home for match in used if not match.shapes}
+    beside = [series for series in others if series.home in homes and series.content < Content.PHOTOGRAPH]
+    files = {file for series in beside if not why_no_labels(series.files) for file in series.files}
+    files -= {match.label for match in used}
+    return in_numeric_order(file for file in files if file.stat().st_size and not why_no_labels([file]))
 
 
-def _home(series: Series) -> Path:
-    """Its folder with no split, or the folder of labels above it."""
-    folder = Path(*map(without_split, series.folder.parts))
-    return next((above for above in (folder, *folder.parents) if role_of(above.name) == Role.LABELS), folder)
+def _refuse_poses(tree: Tree, yolo_folders: set[Path]) -> None:
+    """Key points of two numbers each look like a polygon. Only the dataset's YAML file tells them apart."""
+    for file in (file for files in tree.values() for file in files if file.suffix.lower() in {".yaml", ".yml"}):
+        is_above = any(folder.is_relative_to(file.parent) for folder in yolo_folders)
+        if is_above and re.search(rb"(?m)^[^#\n]*\bkpt_shape\s*:", file.read_bytes()):
+            raise NotADataset(f"{file} gives a kpt_shape, so the labels are poses' key points, which follow no edge.")
 
 
-def labels_alone(root: Path, found: list[Series], options: LabelOptions) -> Pairing:
-    """Labels with no pictures are enough to score maps. They are matched to the pictures that they would have."""
-    plain = [one for one in found if one.role == Role.LABELS or one.rank < (True, Role.UNSAID, Content.FLAT)]
-    labels = [one for one in plain if one.is_picture_format or not why_no_labels(one.files)]
-    matches = []
-    for series in labels:
-        folder = Path("images", series.split or "")
-        missing = Series(folder, ".jpg", [root / folder / f"{file.stem}.jpg" for file in series.files])
-        matches += [
-            [Match(series, label, missing, picture)] for label, picture in zip(series.files, missing.files, strict=True)
-        ]
-    pairing = pair(labels, list({rivals[0].pictures for rivals in matches}), matches, options)
-    pairing.unlabelled.clear()
-    return pairing
+def _not_a_dataset(root: Path, tree: Tree, reasons: list[str]) -> NotADataset:
+    lists = [file for files in tree.values() for file in files if file.suffix.lower() == ".lst"]
+    reasons += [f"If a list pairs pictures and labels, name it, such as {file}." for file in lists[-1:]]
+    expected = (
+        "Expected pictures and masks with the same names, as in images/ and masks/, or labelme, YOLO, COCO or CVAT "
+        "polygons. If the labels look like pictures, name their folder with --label-folder."
+    )
+    return NotADataset("\n".join([f"{root} is not a dataset.", *reasons[:5], expected]))

@@ -1,6 +1,7 @@
 """One picture with the labels of each of its annotators."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,16 @@ class Sample:
         if self.shapes:
             return FORMATS_OF_MANY[suffix]
         return "MATLAB" if suffix == ".mat" else FORMATS_OF_ONE_PICTURE.get(suffix, "mask")
+
+    def is_unfinished(self, keep_empty: bool) -> bool:
+        """An export lists every picture, labelled or not. A picture's own empty file was saved on purpose."""
+        if self.shapes:
+            return self.shapes.only_boxes if keep_empty else self.shapes.is_empty
+        if not keep_empty and self.form_of(self.labels[0]) == "labelme":
+            with suppress(DrypointError):  # It is named with the other problems.
+                shapes = read_shapes(self.labels[0])
+                return shapes.is_empty and shapes.unfinished > 0
+        return False
 
     def read_picture(self) -> np.ndarray:
         return render(read_stored(self.picture))

@@ -10,15 +10,14 @@ from pathlib import Path
 
 from ..errors import DrypointError
 from ..media.pictures import READABLE, UNREADABLE, in_numeric_order
-from .annotations import FORMATS_OF_ONE_PICTURE
 from .contents import Content, content_of
-from .names import CUSTOMARY, Role, role_of, split_of, without_split
+from .names import CUSTOMARY, Role, chosen_role, role_of, split_of, without_split
 from .options import LabelOptions
 
 DEEPEST = 8
 PICTURE_SUFFIXES = READABLE | UNREADABLE
-LABEL_SUFFIXES = {".mat", *FORMATS_OF_ONE_PICTURE}
-_ENDING = re.compile(r"[-_. ]\d?[^\W\d_][^\W_]*$|$")
+SUFFIXES = PICTURE_SUFFIXES | {".mat", ".json", ".txt", ".xml"}
+_ENDING = re.compile(r"[-_. ]\d?[^\W\d_][^\W_]*$")
 _START = re.compile(rf"^(?:{'|'.join(CUSTOMARY)})(?![a-z])[-_. ]?|^")
 
 Tree = dict[Path, list[Path]]
@@ -33,15 +32,14 @@ class Series:
     """What sets it apart from the others in its folder, such as `_color.png` or `.jpg`."""
     files: list[Path]
     chosen: Role = Role.UNSAID
-    """By --label-folder or --picture-folder."""
 
-    @property
+    @cached_property
     def is_picture_format(self) -> bool:
-        return self.files[0].suffix.lower() in PICTURE_SUFFIXES
+        return self.ending.endswith(tuple(PICTURE_SUFFIXES))
 
     @cached_property
     def split(self) -> str | None:
-        return split_of(self.folder)
+        return split_of(self.folder if self.is_picture_format else self.folder / self.ending)
 
     @cached_property
     def role(self) -> Role:
@@ -57,16 +55,22 @@ class Series:
         return self.is_picture_format, self.role, self.content
 
     @cached_property
+    def home(self) -> Path:
+        """Its folder with no split, or the folder of labels above it."""
+        folder = Path(*map(without_split, self.folder.parts))
+        return next((above for above in folder.parents if role_of(above.name) == Role.LABELS), folder)
+
+    @cached_property
     def _constant_endings(self) -> list[str]:
         """Shortest first. The number that ends a lone file's name is no ending."""
-        shared = os.path.commonprefix([_plain(file)[::-1] for file in self.files])[::-1]
-        endings = [shared[separator.start() :] for separator in re.finditer(r"[-_. ]", shared)]
-        return [ending for ending in endings[::-1] if len(self.files) > 1 or any(map(str.isalpha, ending))]
+        stems = list(map(_plain, self.files))
+        endings = [stems[0][separator.start() :] for separator in re.finditer(r"[-_. ]", stems[0])]
+        endings = [ending for ending in endings if stems[1:] or any(map(str.isalpha, ending))]
+        return [ending for ending in reversed(endings) if all(stem.endswith(ending) for stem in stems)]
 
     def names(self, file: Path) -> list[str]:
         """What the file may share with its partner, fullest first: the last for `mask_7_final.2.png` is `7`."""
-        stem = _plain(file)
-        names = [stem, *(stem.removesuffix(ending) for ending in self._constant_endings)]
+        names = [_plain(file).removesuffix(ending) for ending in ("", *self._constant_endings)]
         return [file.stem, *names, *(_START.sub("", name) for name in names)]
 
 
@@ -92,41 +96,20 @@ def list_tree(root: Path) -> Tree:
 
 
 def list_series(tree: Tree, options: LabelOptions) -> list[Series]:
-    found = [series for folder, files in tree.items() for series in _series_in(folder, files)]
-    depths: dict[Series, int] = defaultdict(int)
-    for role, choice in ((Role.PICTURES, options.picture_folder), (Role.LABELS, options.label_folder)):
-        for series in found if choice else ():
-            # Where both options name a series, the deeper name counts.
-            if (depth := _depth_of(str(choice), series)) > depths[series]:
-                series.chosen = role
-                depths[series] = depth
-        if choice and not any(series.chosen == role for series in found):
-            raise DrypointError(f"The dataset has no {role.name.lower()} in a folder or with an ending '{choice}'.")
-    return found
-
-
-def _depth_of(choice: str, series: Series) -> int:
-    """How far down its path the choice's last folder or ending is found, after the others. 0 if it is not."""
-    wanted = list(Path(choice).parts)
-    for depth, name in enumerate(series.folder.parts, 1):
-        if wanted and wanted[0] in {name, without_split(name)}:
-            del wanted[0]
-            if not wanted:
-                return depth
-    name = _plain(series.files[0]) + series.files[0].suffix.lower()
-    is_ending = len(wanted) == 1 and "." in wanted[0] and name.endswith(wanted[0].lower())
-    return len(series.folder.parts) + 1 if is_ending else 0
-
-
-def _series_in(folder: Path, files: list[Path]) -> list[Series]:
     """A last word sets a series apart if it is all that tells some two names apart, as in `7` and `7_edges`."""
-    suffixes = PICTURE_SUFFIXES | LABEL_SUFFIXES
-    stems = {file: _plain(file) for file in files if file.suffix.lower() in suffixes}
-    heads = {stem: _ENDING.sub("", stem) for stem in stems.values()}
-    uses = Counter(head for stem, head in heads.items() if head != stem) + Counter(heads.keys())
-    telling = {"_mask"} | {stem.removeprefix(head) for stem, head in heads.items() if uses[head] > 1}
     groups = defaultdict(list)
-    for file, stem in stems.items():
-        ending = stem.removeprefix(heads[stem])
-        groups[_START.findall(stem)[0], (ending if ending in telling else "") + file.suffix.lower()].append(file)
-    return [Series(folder, ending, group) for (_, ending), group in groups.items()]
+    for folder, files in tree.items():
+        stems = {file: _plain(file) for file in files if file.suffix.lower() in SUFFIXES}
+        heads = {stem: _ENDING.sub("", stem) for stem in stems.values()}
+        uses = Counter(part for stem, head in heads.items() for part in {stem, head})
+        telling = {"_mask"} | {stem.removeprefix(head) for stem, head in heads.items() if uses[head] > 1}
+        for file, stem in stems.items():
+            word = stem.removeprefix(heads[stem])
+            ending = (word if word in telling else "") + file.suffix.lower()
+            role = chosen_role((*folder.parts, stem + file.suffix.lower()), options)
+            groups[folder, ending, role, _START.findall(stem)[0]].append(file)
+    found = [Series(folder, ending, files, role) for (folder, ending, role, _), files in groups.items()]
+    for role, choice in ((Role.PICTURES, options.picture_folder), (Role.LABELS, options.label_folder)):
+        if choice and not any(series.chosen == role for series in found):
+            raise DrypointError(f"The dataset has no {role.name.lower()} in a folder, or with an ending, '{choice}'.")
+    return found
