@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +82,25 @@ LAYOUTS = {
     ),
     "names with affixes": ({"all": ["photos/b.JPG labels/b.JPG.png", "photos/img_1.jpg labels/mask_1.png"]}, []),
     "side by side": ({"all": ["a.jpg a_mask.png", "cliff_edge.jpg cliff_edge_mask.png"]}, []),
+    "beside an overlay": ({"all": ["a.jpg a_mask.png"]}, ["a_mask_overlay.jpg"]),
+    "a folder each": ({"all": [f"{n}/image.png {n}/mask.png" for n in (1, 2)]}, []),
+    "NYUD of RCF, scaled": (
+        {"train": [f"train/Images{scale}/img_1.png train/GT{scale}/img_1.png" for scale in ("", "_05", "_15")]},
+        ["train/HHA/img_1.png", "train/HHA_05/img_1.png"],
+    ),
+    "Cityscapes": (
+        {
+            split: [f"leftImg8bit/{split}/{n}_leftImg8bit.png gtFine/{split}/{n}_gtFine_labelIds.png" for n in names]
+            for split, names in (("train", ["ulm/ulm_000_019", "ulm/ulm_001_019"]), ("val", ["bonn/bonn_000_019"]))
+        },
+        [],
+    ),
+    "CamVid": ({split: [f"{split}/1.png {split}annot/1.png"] for split in ("train", "val", "test")}, []),
+    "CamVid in colour": ({"test": [f"test/f_{n}.png test_labels/f_{n}_L.png" for n in (1, 2)]}, []),
+    "names of things": (
+        {"all": [f"shots/{name}.jpg drawn/{name}.png" for name in ("red", "red_bus", "red_car", "tall_bus")]},
+        ["shots/red_van.jpg"],
+    ),
     "pictures at the top": ({"all": ["a.jpg masks/a.png"]}, []),
 }
 
@@ -113,18 +134,77 @@ def test_two_folders_of_labels_are_settled_by_an_option(tmp_path):
 
 def test_folders_with_names_of_their_own_are_settled_by_options(tmp_path):
     write(tmp_path, "links/a.jpg Risse/a.png", "rechts/a.jpg")
-    with pytest.raises(DrypointError, match="--label-folder"):
+    with pytest.raises(DrypointError, match="--picture-folder links\n  --picture-folder rechts"):
         open_dataset(tmp_path)
-    with pytest.raises(DrypointError, match="--picture-folder"):
-        open_dataset(tmp_path, options=LabelOptions(label_folder="Risse"))
-    dataset = open_dataset(tmp_path, options=LabelOptions(label_folder="Risse", picture_folder="rechts"))
+    dataset = open_dataset(tmp_path, options=LabelOptions(picture_folder="rechts"))
     assert found(tmp_path, dataset) == {"all": ["rechts/a.jpg Risse/a.png"]}
 
 
 def test_one_scenes_labels_never_go_to_another_scenes_pictures(tmp_path):
     write(tmp_path, "images/night/1.jpg masks/night/1.png masks/day/1.png")
-    with pytest.raises(DrypointError, match=r"masks/day/1\.png has no picture"):
+    with pytest.raises(DrypointError, match=r"several sets of labels, such as .*masks/day/1\.png"):
         open_dataset(tmp_path)
+    (tmp_path / "masks/day/1.png").rename(tmp_path / "masks/day/2.png")
+    with pytest.raises(DrypointError, match=r"masks/day/2\.png has no picture"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        "test/images/1_test.tif test/1st_manual/1_manual1.gif test/2nd_manual/1_manual2.gif test/mask/1_test_mask.gif",
+        "images/a.png v1/labels/a.png v2/labels/a.png",
+        "images/a.png masks/a.png edges/a.png",
+        "images/a.png drawn/a.png old/drawn/a.png drawn/old/a.png",
+        "images/a.png masks/a.png masks/a_old.png",
+        "left/u_1_left.png gtFine/u_1_gtFine_color.png gtFine/u_1_gtFine_labelIds.png",
+        "a.jpg a-1stHO.png a-2ndHO.png",
+        "train_img/a.jpg train_edge/a.png train_region/a.png",
+        "images/a.png Bob's/a.png Ann's/a.png",
+    ],
+)
+def test_each_of_several_sets_of_labels_is_offered_and_opens_as_typed(tmp_path, files):
+    picture, *labels = files.split()
+    with pytest.raises(DrypointError) as refusal:
+        open_dataset(write(tmp_path, files))
+    typed = [shlex.split(line)[1] for line in re.findall("--label-folder .*", str(refusal.value))]
+    opened = [open_dataset(tmp_path, options=LabelOptions(label_folder=choice)) for choice in typed]
+    pairs = [pair for dataset in opened for some in found(tmp_path, dataset).values() for pair in some]
+    assert sorted(pairs) == sorted(f"{picture} {label}" for label in labels)
+
+
+def test_two_kinds_of_label_that_no_option_tells_apart_are_not_taken_for_annotators(tmp_path):
+    with pytest.raises(DrypointError, match="pair the files in a list"):
+        open_dataset(write(tmp_path, "images/1.jpg masks/gt_1.png masks/mask_1.png"))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_folders_of_any_names_pair_by_any_constant_endings(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    pictures, labels = random.choice(["Bilder", "cam_2", "set/raw", "x", "test results", "v1.0"], 2, replace=False)
+    own, other = random.choice(["", "_left", "-L", "_gtFine_labelIds", " final", "_manual1", ".seg"], 2, replace=False)
+    names = [f"{random.choice(['', 'p', 'site_a_'])}{number}" for number in range(random.integers(2, 6))]
+    pairs = [f"{pictures}/{name}{own}.jpg|{labels}/{name}{other}.png".split("|") for name in names]
+    for number, (picture, label) in enumerate(pairs):
+        rgb, outline, regions = scene_with_regions(number)
+        save(tmp_path / picture, rgb)
+        save(tmp_path / label, [outline, regions, regions * np.uint8(80)][seed % 3])
+    samples = find_dataset(tmp_path).split("all")
+    assert {(one.picture, *one.labels) for one in samples} == {(tmp_path / a, tmp_path / b) for a, b in pairs}
+
+
+def test_two_folders_of_photographs_with_the_same_names_are_no_dataset(tmp_path):
+    write(tmp_path, "day/1.jpg")
+    save(tmp_path / "night/1.jpg", scene(0)[0] // 4)
+    assert not is_dataset(tmp_path)
+
+
+def test_labels_alone_can_be_opened_but_not_beside_pictures_of_other_names(tmp_path):
+    save(tmp_path / "masks/a.png", scene(0)[1])
+    assert [sample.name for sample in open_dataset(tmp_path).split()] == ["a"]
+    assert not is_dataset(tmp_path)
+    with pytest.raises(DrypointError, match=r"a\.png has no picture"):
+        open_dataset(write(tmp_path, "images/b.jpg"))
 
 
 def test_splits_come_from_files_of_names_where_folders_give_none(tmp_path):

@@ -50,17 +50,15 @@ class _Pictures:
         return []
 
     def _called(self, labels: Series, label: Path, folders: set[Path]) -> list[Match]:
-        """By the fullest of its names that any picture has."""
-        for name in labels.names(label):
-            fits = {
-                (series, file): (series.rank, file.stem == name)
-                for folder in self._named[name].keys() & folders
-                for series, file in self._named[name][folder]
-                if series.rank > labels.rank and len({series.split, labels.split} - {None}) < 2
-            }
-            if fits:
-                return [Match(labels, label, *one) for one in _best(fits)]
-        return []
+        """A picture whose whole name the label holds comes first: `7_mask` labels `7`, not `7_mask_overlay`."""
+        fits = {}
+        for name in reversed(labels.names(label)):
+            for folder in self._named[name].keys() & folders:
+                for series, file in self._named[name][folder]:
+                    whole = len(name) if name in {file.name, *series.names(file)[:2]} else 0
+                    if series.rank > labels.rank and len({series.split, labels.split} - {None}) < 2:
+                        fits[series, file] = series.rank, whole, name == file.stem
+        return [Match(labels, label, *one) for one in _best(fits)]
 
     def match_document(self, labels: Series, document: dict[str, Shapes]) -> list[list[Match]]:
         """The longest shared end of the path decides, and then the COCO or CVAT file's own split and folder."""
@@ -104,7 +102,7 @@ def match_series(found: list[Series], options: LabelOptions) -> tuple[list[Serie
     spare = {file: series for series in offered if series not in matches for file in series.files}
     documents, unread = read_documents([file for file in spare if file not in sidecars])
     for file, document in documents.items():
-        labels = Series(spare[file].folder, file.name.lower(), [file], spare[file].chosen)
+        labels = Series(spare[file].folder, file.name, [file], spare[file].chosen)
         matches[labels] = pictures.match_document(labels, document)
     return pictures.series, matches or _labels_alone(found), unread if matches else reasons + unread
 

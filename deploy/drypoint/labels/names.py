@@ -57,7 +57,7 @@ def _depth_of(choice: str | None, path: tuple[str, ...]) -> int:
     """Where the last of the choice's folders, or its ending, is found after the others. 0 if it is not."""
     wanted = list(PurePath(choice).parts) if choice else []
     for depth, name in enumerate(path, 1) if wanted else ():
-        is_ending = depth == len(path) and "." in wanted[0] and name.endswith(wanted[0].lower())
+        is_ending = depth == len(path) and "." in wanted[0] and name.lower().endswith(wanted[0].lower())
         if is_ending or wanted[0] in {name, without_split(name)}:
             del wanted[0]
         if not wanted:

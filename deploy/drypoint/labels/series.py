@@ -18,7 +18,7 @@ DEEPEST = 8
 PICTURE_SUFFIXES = READABLE | UNREADABLE
 SUFFIXES = PICTURE_SUFFIXES | {".mat", ".json", ".txt", ".xml"}
 _ENDING = re.compile(r"[-_. ]\d?[^\W\d_][^\W_]*$")
-_START = re.compile(rf"^(?:{'|'.join(CUSTOMARY)})(?![a-z])[-_. ]?|^")
+_START = re.compile(rf"^(?:{'|'.join(CUSTOMARY)})(?![a-z])[-_. ]?|^", re.IGNORECASE)
 
 Tree = dict[Path, list[Path]]
 """Each folder, relative to the root, with its files."""
@@ -70,15 +70,15 @@ class Series:
 
     def names(self, file: Path) -> list[str]:
         """What the file may share with its partner, fullest first: the last for `mask_7_final.2.png` is `7`."""
-        names = [_plain(file).removesuffix(ending) for ending in ("", *self._constant_endings)]
+        names = [_plain(file).removesuffix(ending).lower() for ending in ("", *self._constant_endings)]
         return [file.stem, *names, *(_START.sub("", name) for name in names)]
 
 
 def _plain(file: Path) -> str:
     """The stem with no annotator's number, nor a picture's suffix as in `a.jpg.png`."""
-    stem = unicodedata.normalize("NFC", file.stem).lower()  # macOS stores accents apart from their letters.
+    stem = unicodedata.normalize("NFC", file.stem)  # macOS stores accents apart from their letters.
     name, last = os.path.splitext(stem)
-    return name if last in PICTURE_SUFFIXES or re.fullmatch(r"\.\d{1,2}", last) else stem
+    return name if last.lower() in PICTURE_SUFFIXES or re.fullmatch(r"\.\d{1,2}", last) else stem
 
 
 def list_tree(root: Path) -> Tree:
