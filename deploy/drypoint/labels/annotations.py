@@ -36,7 +36,8 @@ def _naming(path: Path, form: str) -> Iterator[None]:
 
 def read_shapes(path: Path) -> Shapes:
     """From a labelme or YOLO file."""
-    form = FORMATS_OF_ONE_PICTURE[path.suffix.lower()]
+    if not (form := FORMATS_OF_ONE_PICTURE.get(path.suffix.lower())):
+        raise DrypointError(f"{path} is in neither labelme's form nor YOLO's.")
     with _naming(path, form):
         return _labelme(read_json(path)) if form == "labelme" else _yolo(read_text(path))
 
@@ -60,22 +61,19 @@ def read_documents(files: list[Path]) -> tuple[dict[Path, dict[str, Shapes]], li
     # COCO's own folder repeats some of its instances beside their key points.
     for file in [file for file in files if file.name.startswith("instances")] or files:
         try:
-            document = read_document(file)
+            if document := read_document(file):
+                documents[file] = document
         except DrypointError as error:
             if not isinstance(error.__cause__, JSONDecodeError | ElementTree.ParseError):
                 raise
             reasons.append(str(error))
-            continue
-        if document and all(shapes.is_empty for shapes in document.values()):
-            reasons.append(f"{file} holds no polygon, polyline or mask.")
-        elif document:
-            documents[file] = document
-    return documents, reasons
+    empty = [file for file, document in documents.items() if all(shapes.is_empty for shapes in document.values())]
+    reasons += [f"{file} holds no polygon, polyline or mask." for file in empty]
+    return {file: document for file, document in documents.items() if file not in empty}, reasons
 
 
 def _labelme(document: dict[str, Any]) -> Shapes:
-    width, height = document.get("imageWidth"), document.get("imageHeight")
-    labelled = Shapes((int(width), int(height)) if width and height else None)
+    labelled = Shapes(_stated_size({"width": document.get("imageWidth"), "height": document.get("imageHeight")}))
     ignored = Shapes()
     for shape in document["shapes"]:
         shapes = ignored if shape.get("label") == "__ignore__" else labelled
@@ -119,9 +117,9 @@ def _yolo(text: str) -> Shapes:
 def _is_pose(numbers: np.ndarray) -> bool:
     """Whether a box is followed by points that each end in a visibility of 0, 1 or 2, as no polygon's would."""
     flags = numbers[6::3]
-    if len(numbers) < 7 or len(numbers) % 3 != 1 or not np.isin(flags, (0, 1, 2)).all():
-        return False
-    return bool(len(numbers) % 2 or flags.max() == 2 or len(flags) > 2)
+    has_flags = len(numbers) >= 7 and len(numbers) % 3 == 1 and np.isin(flags, (0, 1, 2)).all()
+    # A polygon of five corners, two of them on the frame, can have a 0 or 1 in those places too.
+    return bool(has_flags and (len(numbers) != 10 or flags.max() == 2))
 
 
 def _each_once(values: list[Any], what: str) -> None:
@@ -138,10 +136,8 @@ def _coco(document: dict[str, Any]) -> dict[str, Shapes]:
         if annotation["image_id"] not in found:
             raise ValueError(f"an annotation is of image {annotation['image_id']}, which is not listed")
         shapes, outline = found[annotation["image_id"]], annotation.get("segmentation")
-        if not outline and annotation.get("bbox"):
-            shapes.skipped += 1
-        elif not outline:
-            shapes.unfinished += 1
+        if not outline:
+            shapes.skipped += bool(annotation.get("bbox"))
         elif isinstance(outline, dict):
             runs = _coco_runs(outline["counts"]) if isinstance(outline["counts"], str) else outline["counts"]
             shapes.patches.append(_run_length_patch(runs, 0, 0, outline["size"][1], outline["size"][0], "F"))

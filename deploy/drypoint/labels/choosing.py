@@ -16,7 +16,7 @@ from .series import Series
 def one_picture_each(matches: list[list[Match]], choice: str | None) -> list[Match]:
     """Folders with pictures of the same names need no choice if each has its own labels, as in augmented sets."""
     pairs = {(match.labels, match.pictures) for rivals in matches for match in rivals}
-    likeness = {pair: SequenceMatcher(None, *(str(series.folder) for series in pair)).ratio() for pair in pairs}
+    likeness = {(one, other): SequenceMatcher(None, str(one.folder), str(other.folder)).ratio() for one, other in pairs}
     placed = [max(rivals, key=lambda match: likeness[match.labels, match.pictures]) for rivals in matches]
     taken = {match.picture for match in placed}
     for number, rivals in enumerate(matches):
@@ -36,7 +36,7 @@ def rejected_labels(matches: list[Match], choice: str | None) -> set[Series]:
         by_picture[match.pictures, match.picture].append(match.labels)
     contests = {(pictures, *some): list(dict.fromkeys(some)) for (pictures, _), some in by_picture.items()}
     rejected = set()
-    undecided = {}
+    undecided: dict[Path, Series] = {}
     for (pictures, *_), rivals in contests.items():
         names = _names(rivals, pictures)
         if chosen := _evident(rivals, names, Path(choice or "")):

@@ -10,7 +10,7 @@ from ..errors import BackendUnavailable, DrypointError
 from ..media.picture_files import read_stored
 from ..media.pictures import UNREADABLE
 from ..support.spacing import spread
-from .annotations import FORMATS_OF_ONE_PICTURE, read_shapes
+from .annotations import read_shapes
 from .masks import LARGEST_CLASS_NUMBER, NOISE, is_photograph
 from .matlab import read_ground_truth
 
@@ -27,6 +27,7 @@ class Content(IntEnum):
 
 
 def content_of(pictures: Sequence[Path]) -> Content:
+    """The most like a photograph of a few, as some may be blank."""
     first, *others = spread(pictures, 3)
     content = _content(first)
     return content if content == Content.PHOTOGRAPH else max([content, *map(_content, others)])
@@ -37,9 +38,8 @@ def _content(picture: Path) -> Content:
         stored = read_stored(picture)
     except DrypointError:  # It is named with the other problems.
         return Content.FLAT if picture.suffix.lower() not in UNREADABLE else Content.PHOTOGRAPH
-    samples = np.nan_to_num(np.atleast_3d(stored.samples)).max(axis=2)
-    if stored.alpha is not None:
-        samples = samples * (stored.alpha > 0)
+    is_visible = True if stored.alpha is None else stored.alpha > 0
+    samples = np.nan_to_num(np.atleast_3d(stored.samples)).max(axis=2) * is_visible
     if is_photograph(samples, samples) or _is_shaded(samples):
         return Content.PHOTOGRAPH
     is_grey = (samples > LARGEST_CLASS_NUMBER) & (samples < 255)
@@ -64,11 +64,7 @@ def why_no_labels(files: Sequence[Path]) -> str | None:
         try:
             if file.suffix.lower() == ".mat":
                 read_ground_truth(file, as_regions=False)
-            elif file.suffix.lower() == ".xml":
-                raise DrypointError(
-                    f"{file} is not read: the only XML labels are CVAT's, in one file for many pictures."
-                )
-            elif file.suffix.lower() in FORMATS_OF_ONE_PICTURE and read_shapes(file).only_boxes:
+            elif file.suffix.lower() in {".json", ".txt", ".xml"} and read_shapes(file).only_boxes:
                 raise DrypointError(f"{file} holds only boxes, which do not follow edges.")
             return None
         except BackendUnavailable:

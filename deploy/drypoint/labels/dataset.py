@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import DrypointError
+from ..media.tree import Tree, list_tree
 from .annotations import FORMATS_OF_MANY, read_document
 from .lists import listed_splits, read_list
 from .names import SPLITS
 from .options import LabelOptions
 from .pairing import NotADataset, Pairing, pair
 from .sample import Sample
-from .series import PICTURE_SUFFIXES, Tree, list_tree
+from .series import PICTURE_SUFFIXES
 from .survey import survey
 
 Task = Literal["boundaries", "edges"]
@@ -86,11 +87,9 @@ def find_dataset(
     options = replace(options, label_folder=f"images/{task}") if is_multicue else options
     tree = list_tree(path)
     pairing = _pair_file(path, options) if path.is_file() else pair(path, tree, options)
-    if unfinished := [sample for sample in pairing.splits if sample.is_unfinished(options.keep_unlabelled)]:
-        pictures = [sample.picture for sample in unfinished]
-        pairing.notes.append(f"{_some(pictures)} not labelled yet, and left out (see --keep-unlabelled).")
-    for sample in unfinished:
-        del pairing.splits[sample]
+    if unfinished := {one: one.picture for one in pairing.splits if one.is_unfinished(options.keep_unlabelled)}:
+        pairing.notes.append(f"{_some([*unfinished.values()])} not labelled yet, and left out (see --keep-unlabelled).")
+        pairing.splits = {sample: split for sample, split in pairing.splits.items() if sample not in unfinished}
     if not pairing.splits:
         raise DrypointError(f"{path} holds no polygon, polyline or mask.")
     splits = _multicue_splits(list(pairing.splits), trial) if is_multicue else _splits(tree, pairing)
@@ -101,13 +100,11 @@ def find_dataset(
 def _pair_file(path: Path, options: LabelOptions) -> Pairing:
     if path.suffix.lower() in FORMATS_OF_MANY and read_document(path):
         # The pictures are below the file's folder or, if that has none, below the one above.
-        suffixes = {file.suffix.lower() for file in path.parent.rglob("*")}
-        root = path.parent if suffixes & PICTURE_SUFFIXES and not options.picture_folder else path.parent / ".."
-        tree = list_tree(Path(os.path.normpath(root)))
+        is_beside = any(file.suffix.lower() in PICTURE_SUFFIXES for file in path.parent.rglob("*"))
+        root = path.parent if is_beside and not options.picture_folder else path.absolute().parent.parent
+        tree = list_tree(root)
         for files in tree.values():
-            files[:] = [
-                one for one in files if one.suffix.lower() in PICTURE_SUFFIXES or one.resolve() == path.resolve()
-            ]
+            files[:] = [one for one in files if one.suffix.lower() in PICTURE_SUFFIXES or one.samefile(path)]
         pairing = pair(root, tree, replace(options, label_folder=path.name))
         return replace(pairing, splits=dict.fromkeys(pairing.splits))
     samples = read_list(path)
@@ -146,9 +143,8 @@ def _multicue_splits(samples: list[Sample], trial: int) -> dict[str, list[Sample
 
 def _some(pictures: list[Path]) -> str:
     named = ", ".join(map(str, pictures[:3]))
-    if len(pictures) == 1:
-        return f"1 picture ({named}) is"
-    return f"{len(pictures)} pictures ({named}{', ...' if pictures[3:] else ''}) are"
+    more = ", ..." if pictures[3:] else ""
+    return f"{len(pictures)} pictures ({named}{more}) are" if pictures[1:] else f"1 picture ({named}) is"
 
 
 def _describe(name: str, splits: dict[str, list[Sample]], pairing: Pairing) -> list[str]:

@@ -3,19 +3,20 @@
 import json
 import re
 from collections import defaultdict
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from ..errors import DrypointError
+from ..media.tree import Tree, list_tree
 from ..support.problems import refuse
 from ..support.text import read_text
 from .contents import Content, content_of
 from .matlab import read_variables
 from .names import SPLIT_WORDS, SPLITS, Role, role_of, split_of, words
 from .sample import Sample
-from .series import PICTURE_SUFFIXES, Tree, list_tree
+from .series import PICTURE_SUFFIXES
 
 _SUFFIX = "|".join(suffix[1:] for suffix in sorted(PICTURE_SUFFIXES | {".mat", ".json", ".txt"}))
 # A name ends at its suffix, so it may hold spaces and commas, and anything may separate two.
@@ -102,9 +103,8 @@ def _root(path: Path, names: list[str], role: Role) -> Path:
         return role_of(*folder.parts) == role, split_of(folder) == split_of(Path(path.stem))
 
     below = sorted((folder for folder in list_tree(path.parent) if holds(path.parent / folder)), key=rank)
-    if below:
-        return path.parent / below[-1]
-    return next(filter(holds, path.resolve().parents[1:3]), path.parent)
+    above = filter(holds, path.resolve().parents[1:3])
+    return path.parent / below[-1] if below else next(above, path.parent)
 
 
 def listed_splits(tree: Tree, samples: list[Sample]) -> tuple[dict[str, str], Path | None]:
@@ -116,7 +116,8 @@ def listed_splits(tree: Tree, samples: list[Sample]) -> tuple[dict[str, str], Pa
         for file in files:
             if file.suffix.lower() in {".txt", ".lst"} and file.stem.lower() in SPLIT_WORDS:
                 rows = [_FILE_NAME.findall(line) or line.split() for line in read_text(file).splitlines()]
-                stems = {_stem(row[0]) for row in rows if row}
+                paths = [PureWindowsPath(row[0]) for row in rows if row]
+                stems = {path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name for path in paths}
                 listed[SPLIT_WORDS[file.stem.lower()]] |= stems & known
             elif file.suffix.lower() == ".mat" and file.stem.endswith("splits"):
                 numbered = {int(match[0]): name for name in known if (match := re.search(r"\d+$", name))}
@@ -128,8 +129,3 @@ def listed_splits(tree: Tree, samples: list[Sample]) -> tuple[dict[str, str], Pa
         if len(splits) > len(best[0]):
             best = splits, files[0].parent
     return best
-
-
-def _stem(name: str) -> str:
-    path = Path(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name

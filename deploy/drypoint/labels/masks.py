@@ -25,6 +25,7 @@ class Mask:
         self.path, self._options = path, options
         self._samples, self._is_opacity = _visible_samples(stored)
         self._ids = _as_ids(self._samples)
+        self.size = self._ids.size
         if is_photograph(self._samples, self._ids):
             raise DrypointError(f"{path} looks like a photograph, not a mask. Are pictures and labels swapped?")
         self._lossy = path.suffix.lower() in LOSSY
@@ -35,10 +36,6 @@ class Mask:
         self._ignored = np.zeros(self._ids.shape, bool)
         if isinstance(options.ignore, int) and self._numbers is not None:
             self._ignored = self._numbers == options.ignore
-
-    @property
-    def size(self) -> int:
-        return self._ids.size
 
     @property
     def is_blank(self) -> bool:

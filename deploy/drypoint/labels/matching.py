@@ -22,25 +22,25 @@ class Match(NamedTuple):
     shapes: Shapes | None = None
 
 
-Matches = dict[Series, list[list[Match]]]
+Rivals = list[list[Match]]
 
 
 class _Pictures:
     def __init__(self) -> None:
         self.series: list[Series] = []
-        self._named: dict[str, dict[Path, list[tuple[Series, Path]]]] = defaultdict(dict)
+        self.named: dict[str, dict[Path, list[tuple[Series, Path]]]] = defaultdict(dict)
         self._folders_with: dict[tuple[str, ...], set[Path]] = defaultdict(set)
 
     def add(self, series: Series) -> None:
         self.series.append(series)
         for file in series.files:
             for name in {file.name, *series.names(file)}:
-                self._named[name].setdefault(series.folder, []).append((series, file))
+                self.named[name].setdefault(series.folder, []).append((series, file))
         for count in range(len(series.folder.parts) + 1):
             for parts in combinations(sorted(series.folder.parts), count):
                 self._folders_with[parts].add(series.folder)
 
-    def match(self, labels: Series) -> list[list[Match]]:
+    def match(self, labels: Series) -> Rivals:
         """In the folders whose paths share most with the labels', so that none goes to another scene."""
         for count in range(len(labels.folder.parts), -1, -1):
             shared = combinations(sorted(labels.folder.parts), count)
@@ -53,21 +53,21 @@ class _Pictures:
         """A picture whose whole name the label holds comes first: `7_mask` labels `7`, not `7_mask_overlay`."""
         fits = {}
         for name in reversed(labels.names(label)):
-            for folder in self._named[name].keys() & folders:
-                for series, file in self._named[name][folder]:
+            for folder in self.named[name].keys() & folders:
+                for series, file in self.named[name][folder]:
                     whole = len(name) if name in {file.name, *series.names(file)[:2]} else 0
                     if series.rank > labels.rank and len({series.split, labels.split} - {None}) < 2:
                         fits[series, file] = series.rank, whole, name == file.stem
         return [Match(labels, label, *one) for one in _best(fits)]
 
-    def match_document(self, labels: Series, document: dict[str, Shapes]) -> list[list[Match]]:
+    def match_document(self, labels: Series, document: dict[str, Shapes]) -> Rivals:
         """The longest shared end of the path decides, and then the COCO or CVAT file's own split and folder."""
         path = labels.files[0]
         found = {}
         for name, shapes in document.items():
             parts = PureWindowsPath(name).parts
             fits = {}
-            for series, file in (one for some in self._named[parts[-1]].values() for one in some):
+            for series, file in (one for some in self.named[parts[-1]].values() for one in some):
                 shared = sum(file.parts[-count:] == parts[-count:] for count in range(1, len(parts) + 1))
                 fits[series, file] = shared, series.split == labels.split, file.is_relative_to(path.parent), series.rank
             found[name] = [Match(labels, path, *one, shapes) for one in _best(fits)]
@@ -81,17 +81,15 @@ def _best(fits: dict[tuple[Series, Path], Any]) -> list[tuple[Series, Path]]:
     return sorted((one for one in fits if fits[one] == best), key=lambda one: one[1])
 
 
-def match_series(found: list[Series], options: LabelOptions) -> tuple[list[Series], Matches, list[str]]:
+def match_series(found: list[Series], options: LabelOptions) -> tuple[list[Series], dict[Series, Rivals], list[str]]:
     """The series that hold pictures, the matches of those that hold labels, and why others are of no use."""
     pictures = _Pictures()
     matches = {}
     reasons = []
-    sidecars: set[Path] = set()
     for series in sorted(found, key=lambda series: series.rank, reverse=True):
         own = pictures.match(series) if series.content < Content.PHOTOGRAPH or series.role == Role.LABELS else []
         if reason := why_no_labels([rivals[0].label for rivals in own]):
             reasons.append(reason)
-            sidecars.update(rivals[0].label for rivals in own if own[1:])
         elif own:
             matches[series] = own
         elif series.is_picture_format and (series.chosen == Role.PICTURES or not options.picture_folder):
@@ -100,26 +98,8 @@ def match_series(found: list[Series], options: LabelOptions) -> tuple[list[Serie
     if any(series.role == Role.LABELS for series in offered if series in matches):
         return pictures.series, matches, []
     spare = {file: series for series in offered if series not in matches for file in series.files}
-    documents, unread = read_documents([file for file in spare if file not in sidecars])
+    documents, unread = read_documents([file for file in spare if not pictures.named[file.stem]])
     for file, document in documents.items():
         labels = Series(spare[file].folder, file.name, [file], spare[file].chosen)
         matches[labels] = pictures.match_document(labels, document)
-    return pictures.series, matches or _labels_alone(found), unread if matches else reasons + unread
-
-
-def _labels_alone(found: list[Series]) -> Matches:
-    """Labels with no pictures are enough to score maps. Each is matched to a picture that does not exist."""
-    labels = [
-        one for one in found if (one.role == Role.LABELS or one.ending == ".mat") and not why_no_labels(one.files)
-    ]
-    if any(series.role == Role.PICTURES for series in found):
-        strays = [f"{file} has no picture." for series in labels if series.role for file in series.files]
-        refuse(strays, "Pictures and labels do not pair up")
-        return {}
-    matches = {}
-    missing: dict[Path, Series] = {}
-    for series in labels:
-        folder = series.files[0].parents[len(series.folder.parts)] / "images" / (series.split or "")
-        pictures = missing.setdefault(folder, Series(Path(series.split or ""), ".jpg", []))
-        matches[series] = [[Match(series, file, pictures, folder / f"{file.stem}.jpg")] for file in series.files]
-    return matches
+    return pictures.series, matches, unread if matches else reasons + unread

@@ -7,11 +7,8 @@ from pathlib import PurePath
 from .options import LabelOptions
 
 SPLITS = ("train", "val", "test")
-SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training", "trainval"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+SPLIT_WORDS = {split: split for split in SPLITS}
+SPLIT_WORDS |= {"training": "train", "trainval": "train", "valid": "val", "validation": "val", "testing": "test"}
 
 
 class Role(IntEnum):

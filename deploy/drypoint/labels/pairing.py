@@ -5,11 +5,13 @@ Their contents tell which is the label. Where that leaves several candidates, th
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import DrypointError
 from ..media.pictures import in_numeric_order
+from ..media.tree import Tree
 from ..support.problems import refuse
 from .choosing import one_picture_each, rejected_labels
 from .contents import Content, why_no_labels
@@ -17,7 +19,12 @@ from .matching import Match, match_series
 from .names import Role
 from .options import LabelOptions
 from .sample import Sample
-from .series import Series, Tree, list_series
+from .series import Series, list_series
+
+EXPECTED = (
+    "Expected pictures and masks with the same names, as in images/ and masks/, or labelme, YOLO, COCO or CVAT "
+    "polygons. Name a folder of labels that was not recognised with --label-folder, or give a list as --data."
+)
 
 
 class NotADataset(DrypointError):
@@ -41,7 +48,7 @@ def pair(root: Path, tree: Tree, options: LabelOptions) -> Pairing:
     unused |= rejected_labels(placed, options.label_folder)
     used = [match for match in placed if match.labels not in unused]
     if not used:
-        raise _not_a_dataset(root, tree, notes)
+        return _labels_alone(root, [series for series in found if series not in unused], pictures, notes)
     _refuse_poses(tree, {match.label.parent for match in used if match.label.suffix.lower() == ".txt"})
     folders = {match.pictures.folder for match in used}
     shown = {series for series in pictures if series.folder in folders or series.role == Role.PICTURES}
@@ -53,7 +60,7 @@ def pair(root: Path, tree: Tree, options: LabelOptions) -> Pairing:
     return Pairing(_samples(used), unlabelled, notes)
 
 
-def _samples(matches: list[Match]) -> dict[Sample, str | None]:
+def _samples(matches: Iterable[Match]) -> dict[Sample, str | None]:
     by_picture = defaultdict(list)
     for match in matches:
         by_picture[match.picture].append(match)
@@ -82,11 +89,12 @@ def _refuse_poses(tree: Tree, yolo_folders: set[Path]) -> None:
             raise NotADataset(f"{file} gives a kpt_shape, so the labels are poses' key points, which follow no edge.")
 
 
-def _not_a_dataset(root: Path, tree: Tree, reasons: list[str]) -> NotADataset:
-    lists = [file for files in tree.values() for file in files if file.suffix.lower() == ".lst"]
-    reasons += [f"If a list pairs pictures and labels, name it, such as {file}." for file in lists[-1:]]
-    expected = (
-        "Expected pictures and masks with the same names, as in images/ and masks/, or labelme, YOLO, COCO or CVAT "
-        "polygons. If the labels look like pictures, name their folder with --label-folder."
-    )
-    return NotADataset("\n".join([f"{root} is not a dataset.", *reasons[:5], expected]))
+def _labels_alone(root: Path, found: list[Series], pictures: list[Series], reasons: list[str]) -> Pairing:
+    """Labels with no pictures are enough to score maps. Each is matched to a picture that does not exist."""
+    labels = [series for series in found if series.role == Role.LABELS and not why_no_labels(series.files)]
+    if not labels:
+        raise NotADataset("\n".join([f"{root} is not a dataset.", *reasons[:5], EXPECTED]))
+    if any(one.role == Role.PICTURES for one in pictures) or len({(one.home, one.ending) for one in labels}) > 1:
+        refuse([f"{series.files[0]} has no picture." for series in labels], "Pictures and labels do not pair up")
+    folders = {series: root / "images" / (series.split or "") for series in labels}
+    return Pairing(_samples(Match(one, file, one, folders[one] / file.name) for one in labels for file in one.files))

@@ -22,8 +22,8 @@ def edge_sides(corners: np.ndarray, width: int, height: int) -> np.ndarray:
     solid = [part for side in sides for part in _parts_with_width(side, polygon)]
     # A polygon with no width anywhere joins nothing: it is a line.
     ends = to_pixels(np.array(solid) if any(np.any(start != end) for start, end in solid) else sides)
-    on_frame = (ends < FRAME_PX).all(axis=1) | (ends >= (width - FRAME_PX, height - FRAME_PX)).all(axis=1)
-    return np.asarray(ends[~on_frame.any(axis=1)])
+    on_frame = np.all(ends < FRAME_PX, axis=1) | np.all(ends >= (width - FRAME_PX, height - FRAME_PX), axis=1)
+    return np.asarray(ends[~np.any(on_frame, axis=1)])
 
 
 def _parts_with_width(side: np.ndarray, polygon: np.ndarray) -> list[np.ndarray]:
@@ -46,9 +46,7 @@ def _has_width(side: np.ndarray, polygon: np.ndarray) -> list[bool]:
     if length < SHORTEST_JOIN_PX:
         return [True]
     across = step[::-1] * (1, -1) * NO_WIDTH_PX / length
-
-    def is_inside(point: np.ndarray) -> bool:
-        return cv2.pointPolygonTest(polygon, point.tolist(), False) > 0
-
     probes = side[0] + np.outer((0.1, 0.5, 0.9), step)
-    return [is_inside(probe + across) != is_inside(probe - across) for probe in probes]
+    left = [cv2.pointPolygonTest(polygon, point, False) > 0 for point in (probes + across).tolist()]
+    right = [cv2.pointPolygonTest(polygon, point, False) > 0 for point in (probes - across).tolist()]
+    return list(np.not_equal(left, right))

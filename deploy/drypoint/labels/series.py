@@ -4,61 +4,39 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ..errors import DrypointError
-from ..media.pictures import READABLE, UNREADABLE, in_numeric_order
+from ..media.pictures import READABLE, UNREADABLE
+from ..media.tree import Tree
 from .contents import Content, content_of
 from .names import CUSTOMARY, Role, chosen_role, role_of, split_of, without_split
 from .options import LabelOptions
 
-DEEPEST = 8
 PICTURE_SUFFIXES = READABLE | UNREADABLE
 SUFFIXES = PICTURE_SUFFIXES | {".mat", ".json", ".txt", ".xml"}
 _ENDING = re.compile(r"[-_. ]\d?[^\W\d_][^\W_]*$")
 _START = re.compile(rf"^(?:{'|'.join(CUSTOMARY)})(?![a-z])[-_. ]?|^", re.IGNORECASE)
 
-Tree = dict[Path, list[Path]]
-"""Each folder, relative to the root, with its files."""
 
-
-@dataclass(eq=False)
 class Series:
-    folder: Path
-    """Relative to the root."""
-    ending: str
-    """What sets it apart from the others in its folder, such as `_color.png` or `.jpg`."""
-    files: list[Path]
-    chosen: Role = Role.UNSAID
+    """`folder` is relative to the root. `ending`, such as `_color.png` or `.jpg`, sets it apart from its neighbours."""
 
-    @cached_property
-    def is_picture_format(self) -> bool:
-        return self.ending.endswith(tuple(PICTURE_SUFFIXES))
-
-    @cached_property
-    def split(self) -> str | None:
-        return split_of(self.folder if self.is_picture_format else self.folder / self.ending)
-
-    @cached_property
-    def role(self) -> Role:
-        return self.chosen or role_of(*self.folder.parts, self.ending.rpartition(".")[0])
-
-    @cached_property
-    def content(self) -> Content:
-        return content_of(self.files) if self.is_picture_format else Content.LABELS
-
-    @cached_property
-    def rank(self) -> tuple[bool, Role, Content]:
-        """Of two series with the same names, the higher holds the pictures."""
-        return self.is_picture_format, self.role, self.content
-
-    @cached_property
-    def home(self) -> Path:
-        """Its folder with no split, or the folder of labels above it."""
-        folder = Path(*map(without_split, self.folder.parts))
-        return next((above for above in folder.parents if role_of(above.name) == Role.LABELS), folder)
+    def __init__(self, folder: Path, ending: str, files: list[Path], chosen: Role) -> None:
+        self.folder = folder
+        self.ending = ending
+        self.files = files
+        self.chosen = chosen
+        self.role = chosen or role_of(*folder.parts, ending.rpartition(".")[0])
+        self.is_picture_format = files[0].suffix.lower() in PICTURE_SUFFIXES
+        self.content = content_of(files) if self.is_picture_format else Content.LABELS
+        self.split = split_of(folder if self.is_picture_format else folder / ending)
+        # Of two series with the same names, the one of higher rank holds the pictures.
+        self.rank = self.is_picture_format, self.role, self.content
+        # The labels of every split and annotator have one home.
+        unsplit = Path(*map(without_split, folder.parts))
+        self.home = next((above for above in unsplit.parents if role_of(above.name) == Role.LABELS), unsplit)
 
     @cached_property
     def _constant_endings(self) -> list[str]:
@@ -81,20 +59,6 @@ def _plain(file: Path) -> str:
     return name if last.lower() in PICTURE_SUFFIXES or re.fullmatch(r"\.\d{1,2}", last) else stem
 
 
-def list_tree(root: Path) -> Tree:
-    tree = {}
-    for top, folders, files in os.walk(root, followlinks=True):
-        here = Path(top)
-        relative = here.relative_to(root)
-        # A link to a folder above would go round for ever.
-        if len(relative.parts) > DEEPEST or (relative.parts and here.parent.resolve().is_relative_to(here.resolve())):
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        tree[relative] = in_numeric_order(here / name for name in files if not name.startswith("."))
-    return {folder: tree[folder] for folder in in_numeric_order(tree)}
-
-
 def list_series(tree: Tree, options: LabelOptions) -> list[Series]:
     """A last word sets a series apart if it is all that tells some two names apart, as in `7` and `7_edges`."""
     groups = defaultdict(list)
@@ -108,8 +72,7 @@ def list_series(tree: Tree, options: LabelOptions) -> list[Series]:
             ending = (word if word in telling else "") + file.suffix.lower()
             role = chosen_role((*folder.parts, stem + file.suffix.lower()), options)
             groups[folder, ending, role, _START.findall(stem)[0]].append(file)
-    found = [Series(folder, ending, files, role) for (folder, ending, role, _), files in groups.items()]
     for role, choice in ((Role.PICTURES, options.picture_folder), (Role.LABELS, options.label_folder)):
-        if choice and not any(series.chosen == role for series in found):
+        if choice and not any(chosen == role for _, _, chosen, _ in groups):
             raise DrypointError(f"The dataset has no {role.name.lower()} in a folder, or with an ending, '{choice}'.")
-    return found
+    return [Series(folder, ending, files, role) for (folder, ending, role, _), files in groups.items()]

@@ -67,7 +67,8 @@ class Shapes:
         """uint8 (H, W): lines one pixel wide, at 255."""
         check_size(width, height, "The annotated picture")
         canvas = np.zeros((height, width), np.uint8)
-        for points, closed in self._scaled_paths(width, height):
+        for given, closed in self.paths:
+            points = (given * ((width, height) if self.relative else 1)).clip(-FARTHEST_PX, FARTHEST_PX)
             lines = list(edge_sides(points, width, height)) if closed else [to_pixels(points)]
             cv2.polylines(canvas, lines, False, (255,))
         for patch in self.patches:
@@ -82,15 +83,10 @@ class Shapes:
                     canvas[outlines_across(filled, unlabelled) & near] = 255
         return canvas
 
-    def _scaled_paths(self, width: int, height: int) -> list[tuple[np.ndarray, bool]]:
-        scale = (width, height) if self.relative else 1
-        return [((points * scale).clip(-FARTHEST_PX, FARTHEST_PX), closed) for points, closed in self.paths]
-
     def _fills(self, width: int, height: int) -> Iterator[np.ndarray]:
-        """Boolean (H, W): the inside of each closed shape."""
-        for points, closed in self._scaled_paths(width, height):
-            if closed:
-                yield cv2.fillPoly(np.zeros((height, width), np.uint8), [to_pixels(points)], (1,)) > 0
+        """Boolean (H, W): the inside of each closed shape, where points are in pixels."""
+        for corners in (points.clip(-FARTHEST_PX, FARTHEST_PX) for points, closed in self.paths if closed):
+            yield cv2.fillPoly(np.zeros((height, width), np.uint8), [to_pixels(corners)], (1,)) > 0
         for patch in self.patches:
             canvas = np.zeros((height, width), bool)
             window, filled = _place(patch, canvas)

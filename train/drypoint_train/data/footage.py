@@ -19,6 +19,7 @@ from drypoint.errors import DrypointError
 from drypoint.media.capture import Capture
 from drypoint.media.copies import HeldOut
 from drypoint.media.pictures import find_pictures, read_picture
+from drypoint.media.tree import list_tree
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.files import write_json
 
@@ -50,15 +51,10 @@ class Kept(NamedTuple):
         return f"frame-{self.number}"
 
 
-def _below(folder: Path) -> list[Path]:
-    found = folder.rglob("*")
-    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
-
-
 def videos_of(source: str) -> list[Path]:
     """The videos in a folder and below it, or that a path or a pattern matches."""
     if os.path.exists(source):
-        found = _below(Path(source)) if os.path.isdir(source) else [Path(source)]
+        found = [Path(source), *(file for files in list_tree(Path(source)).values() for file in files)]
     else:
         found = list(map(Path, glob.glob(source, recursive=True)))
     return sorted(path for path in found if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file())
@@ -67,7 +63,7 @@ def videos_of(source: str) -> list[Path]:
 def _files_of(source: str) -> list[Path]:
     """The pictures and videos in a folder and below it, or that a pattern matches. Empty for any other source."""
     if Path(source).is_dir():
-        folders = sorted({path.parent for path in _below(Path(source))})
+        folders = sorted(Path(source) / folder for folder in list_tree(Path(source)))
         pictures = [picture for folder in folders for picture in find_pictures(folder)]
     elif "://" not in source and not Path(source).exists():
         pictures = find_pictures(source)
