@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from drypoint.errors import DrypointError
-from drypoint.labels import LabelOptions, Sample, find_dataset, hold_out, is_dataset, open_dataset
-from drypoint.labels.holding import VALIDATION_SHARE
+from drypoint.holdout.samples import VALIDATION_SHARE, hold_out
+from drypoint.labels import LabelOptions, Sample, find_dataset, is_dataset, open_dataset
 from drypoint.media.capture import Capture
 from drypoint.media.sources import reading
 from drypoint.media.sources.opening import locate_source, open_source

@@ -8,7 +8,8 @@ import pytest
 import scipy.io
 
 from drypoint import DrypointError
-from drypoint.labels import LabelOptions, check_samples, find_dataset, hold_out, is_dataset, open_dataset
+from drypoint.holdout.samples import hold_out
+from drypoint.labels import LabelOptions, check_samples, find_dataset, is_dataset, open_dataset
 from scenes import save, scene, scene_with_regions, write_dataset
 
 

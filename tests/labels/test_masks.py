@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from drypoint import DrypointError
-from drypoint.labels import LabelOptions, check_samples, open_dataset, write_sheet
+from drypoint.labels import LabelOptions, check_samples, open_dataset
 from drypoint.media.demo import demo_frame
 from drypoint.scoring.agreement import agreement
+from drypoint_train.training.sheet import write_sheet
 from scenes import save, scene, scene_with_regions, write_dataset
 
 RGB, OUTLINE, REGIONS = scene_with_regions(0)

@@ -200,7 +200,7 @@ def test_masks_in_a_customary_folder_come_before_polygons_and_others_are_offered
     save(tmp_path / "masks/a.png", drawn(open=[ZIGZAG]))
     np.testing.assert_array_equal(read(tmp_path, "images/a.jpg", "all.json", coco([FLAT])), drawn(open=[ZIGZAG]))
     (tmp_path / "masks").rename(tmp_path / "results")
-    with pytest.raises(DrypointError, match="--label-folder all.json\n  --label-folder results"):
+    with pytest.raises(DrypointError, match=r"--label-folder all\.json\n  --label-folder results"):
         open_dataset(tmp_path)
     (sample,) = open_dataset(tmp_path, options=LabelOptions(label_folder="all.json")).split()
     np.testing.assert_array_equal(sample.read_labels()[0], drawn([TRIANGLE]))

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from drypoint import DrypointError, EdgeDetector
-from drypoint.media.copies import HeldOut
+from drypoint.holdout.copies import HeldOut
 from drypoint.media.demo import photo
 from drypoint.media.sources import opening
 from drypoint.model.sources import Model

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from drypoint.errors import DrypointError
+from drypoint.holdout.copies import HeldOut
 from drypoint.media.capture import Capture
-from drypoint.media.copies import HeldOut
 from drypoint.media.pictures import find_pictures, read_picture
 from drypoint.media.tree import list_tree
 from drypoint.pipeline.geometry import Scaling

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from drypoint.errors import DrypointError
-from drypoint.labels import LabelOptions, check_samples, hold_out, is_dataset, open_dataset
-from drypoint.media.copies import HeldOut
+from drypoint.holdout.copies import HeldOut
+from drypoint.holdout.samples import hold_out
+from drypoint.labels import LabelOptions, check_samples, is_dataset, open_dataset
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.problems import listed
 from drypoint.support.spacing import spread

@@ -16,7 +16,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from drypoint.errors import DrypointError
 from drypoint.graph.metadata import ModelInfo
-from drypoint.labels import LabelOptions, write_sheet
+from drypoint.labels import LabelOptions
 from drypoint.model.sources import Model
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.files import check_outputs, claim
@@ -32,6 +32,7 @@ from .learner import Learner
 from .material import Lessons, Material
 from .origin import origin_of, read_origin
 from .recipe import Recipe
+from .sheet import write_sheet
 from .teaching import Teacher
 from .validation import Candidate, validate
 

@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ..errors import DrypointError
-from ..media.copies import HeldOut
+from ..labels import Dataset, Sample
 from ..support.spacing import spread
-from .dataset import Dataset
-from .sample import Sample
+from .copies import HeldOut
 
 VALIDATION_SHARE = 0.2
 _CHANGE = r"aug(?:mented)?|rot(?:ated?)?|[hv]?flip(?:ped)?(?:lr|ud|[hvxy])?|mirror(?:ed)?|scaled?|crop|orig(?:inal)?"

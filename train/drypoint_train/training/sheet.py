@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..media.pictures import write_picture
-from ..support.spacing import spread
-from .sample import Sample
+from drypoint.labels import Sample
+from drypoint.media.pictures import write_picture
+from drypoint.support.spacing import spread
 
 MOST_PICTURES, COLUMNS = 12, 4
 TILE_PX, CAPTION_PX = 480, 24

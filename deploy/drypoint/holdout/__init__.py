@@ -1,0 +1,1 @@
+"""Keeping pictures, and every copy of them, out of training and calibration."""
