@@ -10,6 +10,7 @@ import scipy.io
 from drypoint import DrypointError
 from drypoint.holdout.samples import hold_out
 from drypoint.labels import LabelOptions, check_samples, find_dataset, is_dataset, open_dataset
+from drypoint.media.demo import photo
 from scenes import save, scene, scene_with_regions, write_dataset
 
 
@@ -195,8 +196,8 @@ def test_folders_of_any_names_pair_by_any_constant_endings(tmp_path, seed):
 
 
 def test_two_folders_of_photographs_with_the_same_names_are_no_dataset(tmp_path):
-    write(tmp_path, "day/1.jpg")
-    save(tmp_path / "night/1.jpg", scene(0)[0] // 4)
+    save(tmp_path / "day/1.jpg", photo())
+    save(tmp_path / "night/1.jpg", photo() // 4)
     assert not is_dataset(tmp_path)
 
 
@@ -315,10 +316,10 @@ def test_every_problem_is_named_before_work_starts(cli):
 def test_no_copy_of_a_held_out_picture_is_trained_on(tmp_path, name):
     photograph_of = {}
     for number in range(80):
-        photo, copy = divmod(number, 8)
-        stem = name.format(photo=photo, copy=copy, number=number)
-        rgb, outline = (np.rot90(one[:, :: 1 if copy < 4 else -1], copy).copy() for one in scene(photo, (160, 120)))
-        photograph_of[save(tmp_path / f"images/{stem}.jpg", rgb)] = photo
+        original, copy = divmod(number, 8)
+        stem = name.format(photo=original, copy=copy, number=number)
+        rgb, outline = (np.rot90(one[:, :: 1 if copy < 4 else -1], copy).copy() for one in scene(original, (160, 120)))
+        photograph_of[save(tmp_path / f"images/{stem}.jpg", rgb)] = original
         save(tmp_path / f"masks/{stem}.png", outline)
     trained, held = ([photograph_of[one.picture] for one in part] for part in hold_out(find_dataset(tmp_path), 30))
     assert len(set(held)) == len(held) == 2

@@ -26,7 +26,7 @@ class Mask:
         self._samples, self._is_opacity = _visible_samples(stored)
         self._ids = _as_ids(self._samples)
         self.size = self._ids.size
-        if is_photograph(self._samples, self._ids):
+        if _is_photograph(self._samples, self._ids):
             raise DrypointError(f"{path} looks like a photograph, not a mask. Are pictures and labels swapped?")
         self._lossy = path.suffix.lower() in LOSSY
         # The values that --ignore speaks of: palette numbers, or grey levels.
@@ -197,7 +197,7 @@ def _as_ids(samples: np.ndarray) -> np.ndarray:
     return packed.view(f"u{4 * packed.itemsize}")[..., 0]
 
 
-def is_photograph(samples: np.ndarray, ids: np.ndarray) -> bool:
+def _is_photograph(samples: np.ndarray, ids: np.ndarray) -> bool:
     """Whether most pixels differ from the next one, and also lie far from the median."""
     step = 1 + len(ids) // 100
     if np.count_nonzero(ids[::step, 1:] != ids[::step, :-1]) <= ids[::step].size / 2:
