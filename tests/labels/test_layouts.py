@@ -197,7 +197,7 @@ def test_folders_of_any_names_pair_by_any_constant_endings(tmp_path, seed):
 
 def test_two_folders_of_photographs_with_the_same_names_are_no_dataset(tmp_path):
     save(tmp_path / "day/1.jpg", photo())
-    save(tmp_path / "night/1.jpg", photo() // 4)
+    save(tmp_path / "night/1.jpg", photo() // 8)
     assert not is_dataset(tmp_path)
 
 

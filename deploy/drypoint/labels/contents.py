@@ -53,7 +53,7 @@ def _is_photograph(grey: np.ndarray) -> bool:
     step = 1 + min(rows, columns) // 64
     values = np.sort(blocks[::step, :, ::step].swapaxes(1, 2).reshape(-1, BLOCK_PX**2))
     varies = np.count_nonzero(np.diff(values), axis=1) >= LEAST_STEPS
-    is_gentle = values[:, -1] - values[:, 0] < NOISE * grey.max()
+    is_gentle = values[:, -1] - values[:, 0] < NOISE * max(grey.max(), 128)  # A night scene has its noise too.
     return bool(varies.sum() > VARIED_SHARE * len(values) or (varies & is_gentle).sum() > GENTLE_SHARE * len(values))
 
 
