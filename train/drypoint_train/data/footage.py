@@ -18,7 +18,7 @@ import numpy as np
 from drypoint.errors import DrypointError
 from drypoint.holdout.copies import HeldOut
 from drypoint.media.capture import Capture
-from drypoint.media.pictures import find_pictures, read_picture
+from drypoint.media.pictures import VIDEO_SUFFIXES, find_pictures, read_picture
 from drypoint.media.tree import list_tree
 from drypoint.pipeline.geometry import Scaling
 from drypoint.support.files import write_json
@@ -27,10 +27,6 @@ from .duplicates import Seen, thumbnail
 from .scaling import scaled_picture
 from .store import Shape, Store, to_planes
 
-VIDEO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "3gp asf avi flv h264 h265 hevc m2ts m4v mjpeg mkv mov mp4 mpeg mpg mts mxf ogv ts webm wmv".split()  # noqa: SIM905
-)
 PLANES = 5
 """A frame's RGB, and the teacher's two maps."""
 MIN_SIDE = 16
