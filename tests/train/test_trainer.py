@@ -19,6 +19,7 @@ from drypoint_train.training import learner
 from drypoint_train.training.recipe import load_recipe
 from drypoint_train.training.trainer import train
 from drypoint_train.training.validation import best_threshold, labelled_check
+from drypoint_train.weights import read_tensors, write_tensors
 from runs import tensors, tiny
 from scenes import save, scene, write_dataset
 
@@ -58,6 +59,16 @@ def test_a_stopped_and_resumed_run_ends_exactly_as_an_unbroken_one(data, tmp_pat
         torch.testing.assert_close(tensors(tmp_path / "parts", name), tensors(tmp_path / "whole", name), rtol=0, atol=0)
     with pytest.raises(DrypointError, match="another recipe"):
         train(load_recipe(str(tiny(tmp_path, 25))), data, tmp_path / "parts", resume=True)
+
+
+def test_a_checkpoint_of_0_2_0_resumes_though_its_pictures_were_chosen_by_other_rules(data, tmp_path):
+    recipe, checkpoint = load_recipe(str(tiny(tmp_path, 3))), tmp_path / "run/checkpoint.safetensors"
+    train(recipe, data, tmp_path / "run", minutes=1e-9)
+    stored, metadata = read_tensors(checkpoint)
+    write_tensors(checkpoint, stored, metadata | {"identity": "0" * 64})
+    with pytest.raises(DrypointError, match="another recipe"):
+        train(load_recipe(str(tiny(tmp_path, 4))), data, tmp_path / "run", resume=True)
+    assert train(recipe, data, tmp_path / "run", resume=True).training["steps"] == 3
 
 
 def test_a_killed_run_resumes(cli, data, tmp_path):

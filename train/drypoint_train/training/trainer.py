@@ -1,6 +1,7 @@
 """The training loop: checks, time budget, validation, checkpoints and the final model."""
 
 import hashlib
+import json
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -40,6 +41,9 @@ CHECKPOINT_SECONDS = 30
 GPU_STEPS_QUEUED = 20
 """How many steps the host may run ahead of a GPU before it reads their losses."""
 WATCH_MINUTES = 5.0
+
+IDENTITY_MARK = "2:"
+"""Checkpoints without it are of 0.2.0, which may have made another choice among the same pictures."""
 
 log = logging.getLogger("drypoint")
 
@@ -94,15 +98,12 @@ def train(
         scaling = _scaling(size, teacher)
         material = Material(sources, recipe, labels, teacher is not None, scaling, store)
         described = [recipe.to_tables(), material.identity, teacher and teacher.identity, scaling]
-        identity = hashlib.sha256(msgspec.json.encode(described)).hexdigest()
+        identity = IDENTITY_MARK + hashlib.sha256(msgspec.json.encode(described)).hexdigest()
         if origin is None:
             first = read_info(init) if init else None
             origin = origin_of(recipe.model, material.name, material.bsds, first, teacher.info if teacher else None)
-        elif read_metadata(checkpoint).get("identity") != identity:
-            raise DrypointError(
-                f"{checkpoint} is from a run with another recipe, teacher or other pictures. Resume with the same "
-                "ones, or start from its model with --init and a new --out."
-            )
+        else:
+            _check_same_run(checkpoint, identity, recipe, material.name in origin.data)
 
         processes.wait_for_all()  # No process may write to the output folder before all have checked it.
         if rank == 0:
@@ -153,6 +154,22 @@ def _check_folder(out: Path, checkpoint: Path, resume: bool) -> None:
     if not resume and any(path.exists() for path in files):
         raise DrypointError(f"{out} already holds a run. Add --resume to go on with it, or choose another --out.")
     check_outputs(files)
+
+
+def _check_same_run(checkpoint: Path, identity: str, recipe: Recipe, has_same_sources: bool) -> None:
+    stored = read_metadata(checkpoint).get("identity", "")
+    if stored in {identity, identity.removeprefix(IDENTITY_MARK)}:
+        return
+    model = checkpoint.with_name("model.safetensors")
+    has_same_recipe = not model.exists() or read_info(model).recipe == json.loads(json.dumps(recipe.to_tables()))
+    if stored.startswith(IDENTITY_MARK) or not has_same_sources or not has_same_recipe:
+        raise DrypointError(
+            f"{checkpoint} is from a run with another recipe, teacher or other pictures. Resume with the same "
+            "ones, or start from its model with --init and a new --out."
+        )
+    log.warning(
+        "%s is from Drypoint 0.2.0, which chose or held out other pictures. It goes on with today's.", checkpoint
+    )
 
 
 @contextmanager
