@@ -8,9 +8,10 @@ from drypoint.cli.site_file import SiteFile
 GUIDE = Path(__file__).parents[2] / "docs/jetson.md"
 
 
-def test_the_guides_site_file_is_accepted(tmp_path):
+def test_the_guides_site_file_is_accepted(tmp_path, monkeypatch):
+    monkeypatch.setenv("GATE_PASSWORD", "secret")
     (text,) = re.findall(r"```toml\n(.*?)```", GUIDE.read_text(), re.DOTALL)
     (path := tmp_path / "site.toml").write_text(text)
     site = SiteFile(path)
-    assert len(site.cameras()) == 1
-    assert site.page() is not None
+    assert [camera.saved_input is not None for camera in site.cameras()] == [False, True]
+    assert site.page().serve == 8080
