@@ -17,7 +17,8 @@ from .drawing.vectors import Tracing
 from .errors import SettingError, blaming, option
 from .graph.conventions import Conventions
 from .media.capture import Capture
-from .media.sinks.outputs import Output, VideoFile, parse_output
+from .media.sinks.naming import has_time
+from .media.sinks.outputs import Output, PictureFiles, VideoFile, parse_output
 from .media.sinks.storage import Storage
 from .model.int8 import in_int8
 from .model.sources import Model
@@ -109,6 +110,12 @@ class CameraSettings:
         if self.saved_input and not isinstance(self.saved_input, VideoFile):
             raise SettingError(f"{option('input_save')} takes a video file, such as camera.mp4.", "input_save")
         for output in self.outputs:
+            if isinstance(output, PictureFiles) and (self.storage.segment or has_time(output.path)):
+                raise SettingError(
+                    f"{output.given} names pictures, and {option('segment')}, {option('keep')} and time codes are for "
+                    "video and .jsonl files. End its name in .mp4, or leave those out.",
+                    "outputs",
+                )
             if self.look.is_transparent and output.loses_transparency:
                 remedy = f"Write PNG pictures, or give {option('background')} a colour."
                 raise SettingError(f"{output.name} cannot hold transparency. {remedy}", "background")

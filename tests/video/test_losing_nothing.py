@@ -43,7 +43,11 @@ def everything():
         ("a.mp4 held", "another run"),
         ("a.mp4 new.mp4 --keep 1GB", "needs --segment"),
         ("a.mp4 new.mp4 --segment 5 --keep 50", "with its unit"),
-        ("a.mp4 new --segment 5", "no such output"),
+        ("a.mp4 - --segment 5", "no such output"),
+        ("a.mp4 new.mp4 new --segment 5 --keep 1GB", "names pictures"),
+        ("a.mp4 gate/%Y%m%d-%H%M%S", "End its name in .mp4"),
+        ("a.mp4 %F/%05d.jpg", "names pictures"),
+        *((f"a.mp4 new.mp4 --segment 5 --keep {keep}", "in whole words") for keep in ("10m", "50G", "7d", "0days")),
     ],
 )
 def test_a_stream_that_could_lose_something_is_refused_before_anything_is_opened(cli, arguments, cause):

@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 from clips import card, read_clip, steady, write_clip
 from drypoint import Capture
 from drypoint.media.frames import Frame
-from drypoint.media.sinks import fanout, feed
+from drypoint.media.sinks import base, fanout
+from drypoint.media.sinks.allowance import Allowance
 from drypoint.media.sinks.base import Shot
 from drypoint.media.sinks.opening import Opener
 from drypoint.media.sinks.outputs import parse_output
@@ -59,8 +60,9 @@ def shot(index, time_s=None, noisy=False):
 
 def outputs(names, segment_s, keep_bytes=None):
     storage = Storage(segment=segment_s, keep=keep_bytes and f"{keep_bytes}B")
-    opener = Opener(source=open_source("demo", Capture(rate=10)), storage=storage, stop=threading.Event(), paced=True)
-    return opener.open([parse_output(name, bool(segment_s)) for name in names])
+    parsed = [parse_output(name, bool(segment_s)) for name in names]
+    source, allowance = open_source("demo", Capture(rate=10)), Allowance(storage, parsed)
+    return Opener(source=source, storage=storage, allowance=allowance, stop=threading.Event(), paced=True).open(parsed)
 
 
 def write(opened, one):
@@ -218,7 +220,7 @@ def test_a_full_disk_pauses_a_recording_until_there_is_room(monkeypatch, name, l
     with closing(outputs([name], segment_s)) as opened:
         (output,) = opened.feeds
         with monkeypatch.context() as full, files_limited_to(limit):
-            full.setattr(feed, "free_bytes", lambda folder: 0)
+            full.setattr(base, "free_bytes", lambda folder: 0)
             for index in range(39):
                 write(opened, shot(index, noisy=True))
         assert os.strerror(errno.EFBIG) in output.status.problem

@@ -11,6 +11,7 @@ from ..drawing.vectors import to_json
 from ..errors import DrypointError
 from ..media.codecs.choice import Choice
 from ..media.frames import Wants
+from ..media.sinks.allowance import Allowance
 from ..media.sinks.base import Shot
 from ..media.sinks.fanout import Fanout
 from ..media.sinks.feed import Feed
@@ -62,15 +63,18 @@ class Camera(Worker[None]):
         if patient and self.source.live:  # With their secrets hidden, a recorder's channels all look alike in a log.
             self.source.name = f"{settings.name} ({self.source_name})"
         self.stream = Stream(self.source, self.controls, settings, self.needs)
+        saved = [settings.saved_input] if settings.saved_input else []
+        self.allowance = Allowance(settings.storage, [*outputs, *saved], self.source.files)
         self._opener = Opener(
             source=self.source,
             storage=settings.storage,
+            allowance=self.allowance,
             stop=self.stopping,
+            loops=settings.capture.loop == -1,
             paced=self.needs.paced,
             patient=patient,
             certificate=settings.capture.certificate,
         )
-        self.allowance = self._opener.allowance
         self._fanout: Fanout | None = None
         self._saver = InputSaver(settings.saved_input, self._opener) if settings.saved_input else None
         self.statistics = Statistics()

@@ -32,7 +32,8 @@ class Site(ExitStack):
     Args:
         cameras: Their settings.
         page: Where to serve the page, if anywhere.
-        patient: Wait for cameras and servers that are not there at the start, and outlast a camera's failure.
+        patient: Wait for cameras and servers that are not there at the start, outlast a camera's or a disk's
+            failure, and record beside what an earlier start has left.
         report: A file for the closing figures of all the cameras.
         inputs: More files that no output may replace.
     """
@@ -51,12 +52,13 @@ class Site(ExitStack):
         self.cameras: list[Camera] = []
         self.page: Page | None = None
         self._report = report
+        self._patient = patient
         try:
             self._take_outputs(cameras, inputs)
             if page.serve is not None:
                 with blaming("serve"):
                     self.page = self.enter_context(closing(Page(page)))
-            self._open_cameras(cameras, patient)
+            self._open_cameras(cameras)
             if self.page:
                 self.page.serve(self.cameras)
         except BaseException:
@@ -78,7 +80,7 @@ class Site(ExitStack):
 
         addresses: set[str] = set()
         for camera in cameras:
-            with blaming("outputs", camera.name):
+            if not self._patient:
                 refuse_expanded_glob(camera.outputs)
             for output in camera.all_outputs:
                 with blaming("input_save" if output is camera.saved_input else "outputs", camera.name):
@@ -86,19 +88,25 @@ class Site(ExitStack):
                     if not output.claims and output.given in addresses:
                         raise DrypointError(f"{output.name} is given for two outputs. Give each its own address.")
                     addresses.add(output.given)
-                    output.check(inputs, camera.storage.overwrite)
+                    output.check_inputs(inputs)
+                    if not self._patient:
+                        output.check_writable()
+                    if not self._patient and not camera.storage.overwrite:
+                        output.check_new()
         for name, report in [*((camera.name, camera.run.json) for camera in cameras), (None, self._report)]:
             if report:
                 with blaming("json", name):
                     take([report])
-                    check_outputs([report], inputs)
+                    refuse_overwrite([report], inputs)
+                    if not self._patient:
+                        check_outputs([report])
 
     def _with_stdout_reserved(self, output: Output) -> Output:
         if isinstance(output, Recorded) and output.path == STDOUT:
             return replace(output, path=self.enter_context(reserved_stdout()))
         return output
 
-    def _open_cameras(self, cameras: Sequence[CameraSettings], patient: bool) -> None:
+    def _open_cameras(self, cameras: Sequence[CameraSettings]) -> None:
         outputs = [list(map(self._with_stdout_reserved, settings.outputs)) for settings in cameras]
         # The detectors come before the sources, because calibration may need the same camera.
         detectors: dict[tuple[Detection, str | None], EdgeDetector] = {}
@@ -109,7 +117,7 @@ class Site(ExitStack):
         for settings, own in zip(cameras, outputs, strict=True):
             detector = detectors[settings.detection, settings.run.data]
             with blaming("source", settings.name):
-                camera = Camera(settings, own, detector, self.page is not None, patient)
+                camera = Camera(settings, own, detector, self.page is not None, self._patient)
             self.callback(camera.source.close)
             self.cameras.append(camera)
 
@@ -160,11 +168,12 @@ class Site(ExitStack):
                 camera.finish_segments()
 
     def _write_reports(self) -> None:
-        for camera in self.cameras:
-            if camera.settings.run.json:
-                write_json(camera.settings.run.json, closing_record(camera))
-        if self._report:
-            write_json(self._report, {"cameras": {camera.name: closing_record(camera) for camera in self.cameras}})
+        records = {camera.name: closing_record(camera) for camera in self.cameras}
+        reports = [(camera.settings.run.json, records[camera.name]) for camera in self.cameras]
+        with ExitStack() as each:  # One that cannot be written does not cost the others.
+            for path, record in [*reports, (self._report, {"cameras": records})]:
+                if path:
+                    each.callback(write_json, path, record)
 
     def _raise_failures(self) -> None:
         failed = [camera for camera in self.cameras if camera.failure]

@@ -3,6 +3,8 @@
 import os
 import re
 
+from ..errors import DrypointError
+
 HIDDEN = "***"
 MAX_STEP = 24
 _WORDS = (
@@ -17,6 +19,10 @@ _HOST = re.compile(r"(?:\[[\da-fA-F:.]+\]|[\w.-]*)(?::\d{1,5})?")
 _SCHEME = r"[a-zA-Z][a-zA-Z\d+]{0,15}://"
 # A password may hold spaces, so an address that has one runs on to the last @ before the next address.
 _ADDRESS = re.compile(rf"{_SCHEME}(?:[^\s/@:]*:(?:(?!://).)*@)?\S*?(?=[.,;:'\")]*(?:\s|$))")
+_SLIP = re.compile(
+    r"://|^\W*(?:rtsps?|rtmps?|https?|udp|rtp|tcp|srt)(?::|;?//)|^[^/]*:.*@|^\s*[\w.-]+:\d+/|\?\w+=", re.I | re.S
+)
+"""An address, even with a slip: something before it, a slash or a colon missing, or no scheme."""
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"?|'[^']*'?""", re.DOTALL)
 
 
@@ -25,9 +31,9 @@ def redact(message: str) -> str:
     return _ADDRESS.sub(lambda found: _safe_address(found[0]), message)
 
 
-def safe_name(typed: str) -> str:
+def safe_name(typed: str, may_exist: bool = True) -> str:
     """One source or output as the user typed it, made safe: an address, a GStreamer pipeline, or a slip at either."""
-    if os.path.exists(typed):
+    if may_exist and os.path.exists(typed):
         return typed
     if re.match(_SCHEME, typed):
         return _safe_address(typed)
@@ -35,9 +41,15 @@ def safe_name(typed: str) -> str:
         return _safe_pipeline(typed)
     if address := re.search(_SCHEME, typed):
         return safe_name(typed[: address.start()]) + _safe_address(typed[address.start() :])
-    if re.search(r":.*@|\?.*=|^\d+(?:\.\d+){3}[:/]|^(?:rtsps?|https?):", typed, re.DOTALL):
+    if re.search(r":.*@|\?.*=|^\d+(?:\.\d+){3}[:/]|^(?:rtsps?|https?):", typed, re.DOTALL) or _SLIP.search(typed):
         return HIDDEN
     return typed
+
+
+def refuse_address(typed: str, remedy: str) -> None:
+    """Raise if what should name a file is an address. As a path it would be made on disk, password and all."""
+    if _SLIP.search(typed):
+        raise DrypointError(f"{safe_name(typed, may_exist=False)} looks like an address, and not a file. {remedy}")
 
 
 def _safe_address(address: str) -> str:

@@ -11,10 +11,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ...support.files import free_bytes
 from ...support.workers import Retry
 from ..frames import Frame
 from ..packets import Packet, Track
 from ..yuv import Picture, Yuv, as_array
+
+MIN_FREE_BYTES = 256 * 1024
 
 
 @dataclass
@@ -74,6 +77,13 @@ class Parcel:
         return self.shot.frame.time_s
 
     @property
+    def duration_s(self) -> Fraction:
+        if self.packet:
+            return self.packet.duration_s
+        assert self.shot
+        return self.shot.frame.duration_s
+
+    @property
     def is_key(self) -> bool:
         """Whether an output can start with it."""
         return self.packet is None or self.packet.key
@@ -94,11 +104,15 @@ class Sink(ABC):
     finished = False
     """Whether its reader has gone for good."""
     retry: Retry | None = None
-    """Without one, its first failure ends the camera."""
+    """How to go on after its last failure. Without one, that ends the camera."""
 
     @abstractmethod
     def write(self, parcel: Parcel) -> None:
         """After a DrypointError it can be written to again."""
+
+    def has_room(self) -> bool:
+        """Whether it is worth trying again after a failure."""
+        return self.folder is None or free_bytes(self.folder) >= MIN_FREE_BYTES
 
     def close(self) -> None:  # noqa: B027
         """Finish what is open."""

@@ -104,7 +104,7 @@ class Fanout:
         self._offer(Parcel(shot, packet, sounds, self._sound_track, self._cutter.number, now), done)
 
     def _offer(self, parcel: Parcel, done: Done) -> None:
-        waited_for = sum(feed.output.is_waited_for for feed in self.feeds)
+        waited_for = sum(feed.is_waited_for for feed in self.feeds)
         count = itertools.count()
 
         def count_down() -> None:
@@ -112,7 +112,7 @@ class Fanout:
                 done()
 
         for feed in self.feeds:
-            feed.offer(parcel, count_down if feed.output.is_waited_for else _nothing)
+            feed.offer(parcel, count_down if feed.is_waited_for else _nothing)
         count_down()
 
     def rest(self) -> None:

@@ -6,26 +6,29 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...errors import DrypointError
-from ...support.files import free_bytes
 from ...support.workers import POLL_S, Retry, Worker
 from .base import Parcel, Sink
 from .outputs import Output
 
-QUEUED_PACKETS, QUEUED_PICTURES = 64, 2
+QUEUED_PACKETS, QUEUED_ROWS, QUEUED_LEAST = 64, 8, 2
 LIVE_WAIT_S = 1.0
 DISK_PATIENCE_S, READER_PATIENCE_S = 30.0, 3.0
-MIN_FREE_BYTES = 256 * 1024
 
 Done = Callable[[], None]
 
 
 class Feed(Worker[tuple[Parcel, Done]]):
-    """A file waits for it. A live source waits a second, and then goes on without it until it has room again."""
+    """A file waits for it. A live source waits up to a second for a disk, and not at all for a reader."""
 
     def __init__(self, output: Output, sink: Sink, live: bool, stopping: threading.Event) -> None:
         self.takes_packets = output.needs == "packets"
-        is_buffered = self.takes_packets and (live or not output.is_waited_for)
-        super().__init__("output", QUEUED_PACKETS if is_buffered else QUEUED_PICTURES, stopping)
+        self.is_waited_for = output.is_waited_for and (sink.folder is not None or not live)
+        capacity = QUEUED_LEAST
+        if self.takes_packets and (live or not self.is_waited_for):
+            capacity = QUEUED_PACKETS
+        elif not self.is_waited_for:
+            capacity = QUEUED_ROWS
+        super().__init__("output", capacity, stopping)
         self.output = output
         self.sink = sink
         self.patience_s = DISK_PATIENCE_S if sink.folder else READER_PATIENCE_S
@@ -56,12 +59,10 @@ class Feed(Worker[tuple[Parcel, Done]]):
     def _put(self, parcel: Parcel, done: Done) -> bool:
         if self._is_behind and not parcel.is_key:
             return False
-        if self._is_behind or not self.output.is_waited_for:
-            return self.queue.put((parcel, done), 0)
-        if not self._live:
+        if self.is_waited_for and not self._live:
             return self.wait_for(self.queue.wait_for_room) and self.queue.put((parcel, done), 0)
-        if not self.queue.wait_for_room(LIVE_WAIT_S):
-            self.status.fail(f"{self.sink.name} has stopped taking frames.", "The stream goes on without it.")
+        if not self.queue.wait_for_room(LIVE_WAIT_S if self.is_waited_for and not self._is_behind else 0):
+            self.status.fail(f"{self.sink.name} is not keeping up.", "The stream goes on without it.")
         return self.queue.put((parcel, done), 0)
 
     def retry(self) -> Retry | None:
@@ -74,15 +75,14 @@ class Feed(Worker[tuple[Parcel, Done]]):
                 self.sink.write(parcel)
             finally:
                 done()
-            if self.sink.is_working and parcel.is_frame:
+            if self.sink.is_working and parcel.is_frame and not (self.status.problem and self.queue):
                 self.status.succeed(self.sink.name)
 
     def pause(self, seconds: float) -> None:
         """Frames are left out meanwhile, and for as long as the disk is full."""
         until = time.monotonic() + seconds
-        folder = self.sink.folder
         while self.queue or not self.queue.closed:
-            if time.monotonic() >= until and not (folder and free_bytes(folder) < MIN_FREE_BYTES):
+            if time.monotonic() >= until and self.sink.has_room():
                 return
             if item := self.queue.get(POLL_S):
                 parcel, done = item

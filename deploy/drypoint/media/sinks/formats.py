@@ -15,7 +15,8 @@ from .muxing import Muxer
 # Half-second fragments, each on disk as soon as it is whole, so that the file plays after a kill. A clean end turns
 # the MP4 into an ordinary one, except in a pipe, which cannot be rewound.
 _FRAGMENTED = {"movflags": "hybrid_fragmented+delay_moov+default_base_moof", "frag_duration": "500000"}
-_PIPED = {"movflags": "delay_moov+default_base_moof"}
+# An ordinary MP4's index grows in memory with every frame, so one that may never end stays in fragments too.
+_UNINDEXED = {"movflags": "delay_moov+default_base_moof+skip_trailer"}
 CONTAINERS = {
     ".mp4": ("mp4", _FRAGMENTED),
     ".mov": ("mov", _FRAGMENTED),
@@ -51,12 +52,12 @@ class Writer(ABC):
 class VideoWriter(Writer):
     lag = 1
 
-    def __init__(self, path: Path, pipe: BinaryIO | None, origin_s: Fraction) -> None:
+    def __init__(self, path: Path, pipe: BinaryIO | None, origin_s: Fraction, is_endless: bool = False) -> None:
         """It writes to `pipe` if there is one. `origin_s` is the time on the stream's clock that becomes zero."""
         kind, options = CONTAINERS[path.suffix.lower()]
         options = options | {"flush_packets": "1", "max_interleave_delta": "500000"}
-        if pipe and "movflags" in options:
-            options |= _PIPED
+        if (pipe or is_endless) and "movflags" in options:
+            options |= _UNINDEXED
         target = f"pipe:{pipe.fileno()}" if pipe else f"file:{path}"
         self._container: Any = av.open(target, "w", kind, container_options=options)
         self._container.metadata["comment"] = f"time_s={float(origin_s):.6f}"

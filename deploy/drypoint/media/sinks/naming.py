@@ -29,6 +29,12 @@ def numbered_files(pattern: Path) -> list[Path]:
     return sorted(found)
 
 
+def number_in(pattern: Path, path: Path) -> int:
+    """Of one of `numbered_files`."""
+    before, _, after = NUMBER.split(pattern.name, maxsplit=1)
+    return int(path.name.removeprefix(before).removesuffix(after))
+
+
 def has_time(path: Path) -> bool:
     """Whether a name asks for the date or time. Names such as '50%done' and 'my%20clip' do not."""
     return re.search(r"%[YyFTHMSsjm]", str(path)) is not None

@@ -24,15 +24,15 @@ class Opener:
 
     source: Source
     storage: Storage
+    allowance: Allowance
     stop: threading.Event
     paced: bool = False
+    loops: bool = False
+    """Whether a file is played for ever."""
     patient: bool = False
-    """Whether to wait for an RTSP server that is not there yet."""
+    """Whether it is part of a site, which outlasts any output's failure."""
     certificate: str | Path | None = None
-    """One to trust for that server."""
-
-    def __post_init__(self) -> None:
-        self.allowance = Allowance(self.storage.keep_bytes)
+    """One to trust for an RTSP server."""
 
     def open(self, outputs: Sequence[Output], copies_sound: bool = False) -> Fanout:
         """Call it once the source has given a frame."""
@@ -44,10 +44,10 @@ class Opener:
         if isinstance(output, PictureFiles):
             sink = NumberedPictures(output.path, self.storage.overwrite)
         elif isinstance(output, Recorded):
-            sink = Recording(output, self.storage, self.allowance, self.source.files)
+            sink = Recording(output, self.storage, self.allowance, self.source.live or self.loops)
         else:
             return Publisher(output.given, self.patient, self.certificate)
         # Converting a file with nobody watching has nothing to go on for once its output fails.
-        if sink.folder and (self.source.live or self.paced or self.storage.segment):
+        if sink.folder and (self.source.live or self.paced or self.storage.segment or self.patient):
             sink.retry = RETRY
         return sink

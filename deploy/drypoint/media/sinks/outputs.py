@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from ...errors import DrypointError, option, turn_on
-from ...support.files import check_outputs, is_channel, real_path, refuse_overwrite
-from ...support.redaction import safe_name
+from ...support.files import check_outputs, is_channel, real_path, refuse_existing, refuse_overwrite
+from ...support.redaction import refuse_address, safe_name
 from ..pictures import SUFFIXES, WITH_ALPHA
 from .naming import NUMBER, fixed_folder, has_time, numbered, numbered_files
 
@@ -50,8 +50,14 @@ class Output:
     def loses_transparency(self) -> bool:
         return self.needs == "packets"
 
-    def check(self, inputs: Sequence[Path], overwrite: bool) -> None:
-        """Raise unless it can be written with nothing lost. No file is opened or made."""
+    def check_inputs(self, inputs: Sequence[Path]) -> None:
+        """Raise if it would destroy one. Like the other checks, this opens and makes nothing."""
+
+    def check_writable(self) -> None:
+        pass
+
+    def check_new(self) -> None:
+        """Raise if an earlier run has left what this one would replace."""
 
 
 class Address(Output):
@@ -79,11 +85,14 @@ class Recorded(Output):
     def claims(self) -> list[Path]:
         return [self.path]
 
-    def check(self, inputs: Sequence[Path], overwrite: bool) -> None:
-        if self.rotates and self.folder:
-            check_outputs([self.folder / self.path.name])
-        else:
-            check_outputs([self.path], inputs, must_be_new=[] if overwrite else [self.path])
+    def check_inputs(self, inputs: Sequence[Path]) -> None:
+        refuse_overwrite([] if self.rotates else [self.path], inputs)
+
+    def check_writable(self) -> None:
+        check_outputs([self.folder / self.path.name if self.folder else self.path])
+
+    def check_new(self) -> None:
+        refuse_existing([] if self.rotates else [self.path])
 
 
 class VideoFile(Recorded):
@@ -118,13 +127,16 @@ class PictureFiles(Output):
     def loses_transparency(self) -> bool:
         return self.path.suffix.lower() not in WITH_ALPHA
 
-    def check(self, inputs: Sequence[Path], overwrite: bool) -> None:
+    def check_inputs(self, inputs: Sequence[Path]) -> None:
         if Path(self.given).is_file():
             raise DrypointError(f"{self.given} already exists, and a stream has only one source. {_QUOTE_IT}")
-        earlier = numbered_files(self.path)
-        refuse_overwrite(earlier, inputs)
+        refuse_overwrite(numbered_files(self.path), inputs)
+
+    def check_writable(self) -> None:
         check_outputs([numbered(self.path, 0)])
-        if earlier and not overwrite:
+
+    def check_new(self) -> None:
+        if earlier := numbered_files(self.path):
             raise DrypointError(
                 f"{real_path(self.folder)} already holds {len(earlier)} numbered pictures, such as {earlier[0].name}. "
                 f"Choose another folder, or {turn_on('overwrite')} to remove them first."
@@ -137,6 +149,7 @@ def parse_output(given: str, segmented: bool = False) -> Output:
     if given.lower().startswith(("rtsp://", "rtsps://")):
         return Address(given)
     name = given.removeprefix("file://")
+    refuse_address(name, "An output's address starts with rtsp:// or rtsps://, with nothing before it.")
     path = Path(name)
     suffix = path.suffix.lower()
     if re.fullmatch(r"\d+|/dev/video\d+", name) and not path.is_dir():
@@ -144,7 +157,7 @@ def parse_output(given: str, segmented: bool = False) -> Output:
             f"{name} names a camera, but a stream has one source and the rest are outputs. For several cameras, use "
             f"'drypoint run'. For a folder of pictures, write {name}/."
         )
-    if name and not re.match(r"\w+://", name):
+    if name:
         if name.endswith("/") or not suffix or (path.is_dir() and suffix not in {*VIDEOS, ".jsonl", *SUFFIXES}):
             return PictureFiles(given, path / IN_FOLDER)
         if suffix in {*VIDEOS, ".jsonl"}:
