@@ -15,6 +15,10 @@ class BackendUnavailable(DrypointError):
     """This machine lacks the package, driver or device that a back end needs."""
 
 
+class LoginRefused(DrypointError):
+    """A server did not accept the user name and password. Many lock the account after a few tries."""
+
+
 class SettingError(DrypointError):
     """A mistake that can be laid at one setting."""
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import threading
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +21,7 @@ from .media.pictures import as_picture, as_rgb, is_video_frame
 from .media.yuv import Yuv, is_on_device, on_host, size_of
 from .pipeline.base import Pending, Pipeline, Result, Task, Wanted
 from .pipeline.geometry import Geometry
+from .support.sharing import Turns
 from .support.sizes import parse_region
 
 
@@ -79,7 +79,7 @@ class Session:
         self._numbers = itertools.count()
         self._closed = False
         # With no history to keep in order, threads can prepare their frames side by side.
-        self._lock: AbstractContextManager[Any] = threading.Lock() if steady else nullcontext()
+        self._lock: AbstractContextManager[Any] = Turns() if steady else nullcontext()
 
     @property
     def threshold(self) -> float:

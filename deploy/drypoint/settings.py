@@ -23,6 +23,7 @@ from .media.sinks.storage import Storage
 from .model.int8 import in_int8
 from .model.sources import Model
 from .session import Finding
+from .support.redaction import refuse_address
 from .support.sizes import FULL, parse_size
 
 TOKEN_VARIABLE = "DRYPOINT_TOKEN"
@@ -88,6 +89,9 @@ class Run:
     def __post_init__(self) -> None:
         if self.max_frames is not None and self.max_frames < 1:
             raise SettingError(f"{option('max_frames')} must be 1 or more.", "max_frames")
+        if self.json:
+            with blaming("json"):
+                refuse_address(str(self.json), "Name a file for the figures.")
 
 
 @dataclass(frozen=True, kw_only=True)

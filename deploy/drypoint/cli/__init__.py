@@ -1,8 +1,10 @@
 """The `drypoint` command. Each subcommand imports what it needs only when it runs."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -11,14 +13,21 @@ from drypoint_kernels import CudaError
 from .. import __version__
 from ..errors import DrypointError
 from ..support.console import guard_console
-from ..support.redaction import redact, safe_name
+from ..support.redaction import hide_typed, redact, refuse_address
 from . import bench, deploying, doctor, evaluate, pictures, site, stream, train
+
+
+def _refuse_addresses(_: object, value: object) -> None:
+    for path in value if isinstance(value, tuple) else [value]:
+        if isinstance(path, Path) and not os.path.exists(path):
+            refuse_address(str(path), "Only a source or an output of 'drypoint stream' can be one.")
+
 
 app = App(
     name="drypoint",
     help="Live, thin, object-level edges from a camera. Try: drypoint stream demo",
     version=__version__,
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), validator=_refuse_addresses),
     result_action="return_value",
 )
 COMMANDS: dict[str, Callable[..., int | None]] = {
@@ -60,9 +69,8 @@ def run(arguments: Sequence[str]) -> int:
         status, message = 2, f"{error} See drypoint --help."
     except OSError as error:
         status, message = 1, f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    for argument in arguments:
-        message = message.replace(argument, safe_name(argument))
-    log.error("drypoint: %s", message)
+    typed = [argument.partition("=")[2] if argument.startswith("--") else argument for argument in arguments]
+    log.error("drypoint: %s", hide_typed(message, typed))
     return status
 
 

@@ -16,6 +16,7 @@ import msgspec
 from ..errors import DrypointError, SettingError, blaming, in_site_file
 from ..settings import CameraSettings, PageSettings, Run
 from ..streaming.window import no_display
+from ..support.redaction import hide_typed
 from .site_keys import Table, fill, keys_of
 
 MAX_BYTES = 1_000_000
@@ -31,6 +32,7 @@ class SiteFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._secrets: set[str] = set()
+        self._texts: list[str] = []
         top = self._load()
         cameras = top.pop("cameras", None)
         self._top = self._tidy(None, top, {*CAMERA_KEYS, *PAGE_KEYS, "cameras"})
@@ -98,6 +100,7 @@ class SiteFile:
             return text
 
         filled = VARIABLE.sub(fill, value)
+        self._texts.append(filled)
         return os.path.expanduser(filled) if value.startswith("~/") else filled
 
     def _mistake(self, camera: str | None, key: str, message: str) -> DrypointError:
@@ -105,6 +108,7 @@ class SiteFile:
             key = f"cameras.{camera}.{key}"
         elif camera is not None:
             key = f"{key} (for the camera {camera})"
+        message = hide_typed(message, self._texts)
         for secret in self._secrets:
             if len(secret) > 3:
                 message = message.replace(secret, "***")

@@ -1,6 +1,5 @@
 """The pipeline on the CPU. `start` runs the network, and `result` finds the lines and draws, so the two can overlap."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -47,7 +46,7 @@ class _Video:
     def __init__(self) -> None:
         self.history = History()
         self._waiting: deque[_Finding] = deque()
-        self._lock = threading.Lock()
+        self._lock = Turns()
 
     def add(self, finding: _Finding) -> None:
         self._waiting.append(finding)

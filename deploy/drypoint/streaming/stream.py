@@ -114,6 +114,8 @@ class Stream:
         self._session: Session | None = None
         self._sizes: set[Size] = set()
         self.tap: Tap | None = None
+        self.resources = ExitStack()
+        """Released after the last frame, on the stream's own thread."""
         self.building = False
         """Whether it is waiting for the first frame of a new size, for which a network may have to be built."""
         self.status = Status()
@@ -154,7 +156,7 @@ class Stream:
         return pending
 
     def _finished(self, started: Generator[tuple[Frame, Pending], None, None]) -> Generator[StreamFrame, None, None]:
-        with closing(started):
+        with self.resources, closing(started):
             for index, (frame, pending) in enumerate(started):
                 yield StreamFrame(frame, pending.result(), index, self._source.dropped)
 
@@ -183,4 +185,6 @@ def stream(
     with ExitStack() as stack:
         opened = stack.enter_context(closing(open_source(source, capture)))
         controls = Controls(detector or stack.enter_context(EdgeDetector()), settings)
-        yield from Stream(opened, controls, settings, Needs(maps=True, rgb=True))
+        frames = Stream(opened, controls, settings, Needs(maps=True, rgb=True))
+        frames.resources = stack.pop_all()
+    yield from frames

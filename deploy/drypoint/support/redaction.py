@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from pathlib import PurePath
 
 from ..errors import DrypointError
 
@@ -20,7 +22,9 @@ _SCHEME = r"[a-zA-Z][a-zA-Z\d+]{0,15}://"
 # A password may hold spaces, so an address that has one runs on to the last @ before the next address.
 _ADDRESS = re.compile(rf"{_SCHEME}(?:[^\s/@:]*:(?:(?!://).)*@)?\S*?(?=[.,;:'\")]*(?:\s|$))")
 _SLIP = re.compile(
-    r"://|^\W*(?:rtsps?|rtmps?|https?|udp|rtp|tcp|srt)(?::|;?//)|^[^/]*:.*@|^\s*[\w.-]+:\d+/|\?\w+=", re.I | re.S
+    r"://|^\W*(?:rtsps?|rtmps?|https?|udp|rtp|tcp|srt)(?::|;?//)"  # A scheme,
+    r"|^(?:\s*\w+/+)?[^/]*:.*@|^\s*[a-z\d][\w.-]*:\d{3,5}/|^[\w.-]+/.*\?\w+=",  # or a login, a port or a query.
+    re.IGNORECASE | re.DOTALL,
 )
 """An address, even with a slip: something before it, a slash or a colon missing, or no scheme."""
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"?|'[^']*'?""", re.DOTALL)
@@ -44,6 +48,15 @@ def safe_name(typed: str, may_exist: bool = True) -> str:
     if re.search(r":.*@|\?.*=|^\d+(?:\.\d+){3}[:/]|^(?:rtsps?|https?):", typed, re.DOTALL) or _SLIP.search(typed):
         return HIDDEN
     return typed
+
+
+def hide_typed(message: str, typed: Iterable[str]) -> str:
+    """A message in which each thing that the user typed is made safe, also where it has been tidied as a path."""
+    for text in typed:
+        if (safe := safe_name(text)) != text:
+            for form in (text, text.strip(), str(PurePath(text)), str(PurePath(text.strip()))):
+                message = message.replace(form, safe)
+    return message
 
 
 def refuse_address(typed: str, remedy: str) -> None:

@@ -1,10 +1,14 @@
 """Sharing things that are costly or that serve one caller at a time."""
 
+import os
 import threading
 import time
+import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
+
+from ..errors import DrypointError
 
 T = TypeVar("T")
 IDLE_S = 5.0
@@ -16,8 +20,20 @@ class Turns:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._queue: deque[int] = deque()
+        self._is_lost = False
+        _all_turns.add(self)
+
+    def after_fork(self) -> None:
+        """The child has none of the other threads, and whatever one of them was doing is left half done."""
+        self._changed = threading.Condition()
+        self._is_lost = self._is_lost or any(thread != threading.get_ident() for thread in self._queue)
 
     def __enter__(self) -> None:
+        if self._is_lost:
+            raise DrypointError(
+                "This process was forked while another thread was using this detector. Make a new one here, or start "
+                "processes with multiprocessing's 'spawn'."
+            )
         me = threading.get_ident()
         with self._changed:
             self._queue.append(me)
@@ -36,6 +52,17 @@ class Turns:
         self._changed.notify_all()
 
 
+_all_turns: weakref.WeakSet[Turns] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for turns in _all_turns:
+        turns.after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
 class Recent(Generic[T]):
     """The things last made for a picture size. Each holds buffers for that size, so they cannot all be kept.
 
@@ -46,7 +73,8 @@ class Recent(Generic[T]):
     def __init__(self, limit: int = 4, hard_limit: int = 32) -> None:
         self._items: OrderedDict[object, tuple[T, float]] = OrderedDict()
         self._limit, self._hard_limit = limit, hard_limit
-        self._lock, self._making = threading.Lock(), threading.Lock()
+        self._lock = Turns()
+        self._making = Turns()
 
     def get(self, key: object, make: Callable[[], T]) -> T:
         if (item := self._use(key)) is not None:

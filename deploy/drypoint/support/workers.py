@@ -1,13 +1,15 @@
 """The one kind of thread that a stream is made of."""
 
 import atexit
+import gc
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from ..errors import DrypointError
+from ..errors import DrypointError, LoginRefused
 from .queues import Queue
 
 T = TypeVar("T")
@@ -20,6 +22,9 @@ PATIENCE_S = 60.0
 log = logging.getLogger("drypoint")
 
 _running: set["Worker[Any]"] = set()
+os.register_at_fork(after_in_child=_running.clear)
+_collector = threading.local()
+gc.callbacks.append(lambda phase, _: setattr(_collector, "is_running", phase == "start"))
 
 
 class Stopped(Exception):
@@ -27,11 +32,15 @@ class Stopped(Exception):
 
 
 class Retry(NamedTuple):
-    """A worker tries again after a second. While failures go on the pause doubles, up to its longest."""
+    """While a worker's failures go on, its pause doubles from the first up to the longest."""
 
     longest_pause_s: float
     notice: str
     """What the log says after the cause."""
+    first_pause_s: float | None = None
+
+
+AFTER_REFUSAL = Retry(600.0, "Trying again ever less often, so as not to lock the account.", 10.0)
 
 
 class Status:
@@ -45,6 +54,7 @@ class Status:
         self.cause = ""
         """The last failure, safe to show. It stays after the worker is back."""
         self.recoveries = 0
+        self._notice = ""
 
     @property
     def problem(self) -> str:
@@ -63,8 +73,9 @@ class Status:
         self.state = "working"
 
     def fail(self, cause: str, notice: str) -> None:
-        is_news = not self.problem
+        is_news = not self.problem or (bool(notice) and notice != self._notice)
         self.cause = cause
+        self._notice = notice
         if self.state == "working":
             self.since = time.monotonic()
             self.state = "failing"
@@ -123,10 +134,12 @@ class Worker(threading.Thread, Generic[T]):
             except DrypointError as error:
                 if (retry := self.retry()) is None:
                     raise
+                if isinstance(error, LoginRefused):
+                    retry = AFTER_REFUSAL
                 self.status.fail(str(error), "" if self.stopping.is_set() else retry.notice)
             if time.monotonic() - began > retry.longest_pause_s:
                 pause_s = 0.0
-            pause_s = min(2 * pause_s or FIRST_PAUSE_S, retry.longest_pause_s)
+            pause_s = min(max(2 * pause_s, retry.first_pause_s or FIRST_PAUSE_S), retry.longest_pause_s)
             self.pause(pause_s)
             if self.stopping.is_set():
                 return None
@@ -149,8 +162,10 @@ class Worker(threading.Thread, Generic[T]):
             self.join(seconds)
             return not self.is_alive()
 
-        # The garbage collector may close a stream from any thread.
-        return threading.current_thread() is not self and self.wait_for(has_ended)
+        # The garbage collector may close an abandoned stream on any thread, which may hold what this one needs.
+        if threading.current_thread() is self or getattr(_collector, "is_running", False):
+            return False
+        return self.wait_for(has_ended)
 
     def stop(self) -> None:
         if not self.queue.closed:

@@ -6,9 +6,10 @@ from typing import Any
 
 import av
 
-from ...errors import DrypointError
+from ...errors import DrypointError, LoginRefused
 from ...support.redaction import redact, safe_name
 from ...support.workers import Retry
+from ..sources.addresses import CHECK_LOGIN, REFUSALS
 from ..sources.tls import certificate_fault, tls_options
 from .base import Parcel, Sink
 from .muxing import Muxer
@@ -28,15 +29,19 @@ class Publisher(Sink):
         self._muxer: Muxer | None = None
 
     def write(self, parcel: Parcel) -> None:
+        is_refusal = False
         try:
             self._send(parcel)
             return
         except (av.FFmpegError, OSError) as error:  # Their whole text holds the password.
             cause = certificate_fault(self._address, self._certificate) or redact(str(error.strerror))
+            is_refusal = isinstance(error, REFUSALS)
         except DrypointError as error:
             cause = str(error).rstrip(".")
         self.close()
         self.missed += parcel.is_frame
+        if is_refusal:
+            raise LoginRefused(f"Cannot publish to {self.name}: {cause}. {CHECK_LOGIN}")
         remedy = "" if self.retry else " An RTSP server, such as mediamtx, must listen there."
         raise DrypointError(f"Cannot publish to {self.name}: {cause}.{remedy}")
 

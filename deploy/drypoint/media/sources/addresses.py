@@ -5,10 +5,14 @@ import ipaddress
 import re
 from urllib.parse import SplitResult, urlsplit
 
+import av
+
 from ...errors import DrypointError
 from ...support.redaction import safe_name
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "tcp", "udp", "rtp")
+REFUSALS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError)
+CHECK_LOGIN = "Check the user name and password."
 ESCAPE = "If its password holds #, / or ?, percent-encode them as %23, %2F and %3F."
 
 

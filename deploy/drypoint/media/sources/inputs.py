@@ -14,12 +14,12 @@ from typing import IO, Any, Literal
 
 import av
 
-from ...errors import DrypointError
+from ...errors import DrypointError, LoginRefused
 from ...support.files import descriptor_of, is_channel
 from ...support.redaction import redact
 from ..picture_files import check_size
 from . import rtp
-from .addresses import ESCAPE, listening_host, split
+from .addresses import CHECK_LOGIN, ESCAPE, REFUSALS, listening_host, split
 from .downloads import Download, after_redirects, packets
 from .tls import certificate_fault, tls_options
 
@@ -63,6 +63,8 @@ class Input:
         self.container: Any = None
         self.failures: list[Exception] = []
         """The last failed download, which FFmpeg saw only as an early end, or the last stretch that it skipped."""
+        self.short_reply: list[bytes] | None = None
+        """All of a web server's answer, if it had no stated length and ended at once: a file, or a camera cut off."""
         self._copy: IO[bytes] | None = None
         self.kind: Kind = "file" if is_file(location) else "live"
         self.is_remote = not is_file(location) and not _is_pipe(location)
@@ -73,18 +75,20 @@ class Input:
             return
         except (av.FFmpegError, OSError) as error:
             self.close()
-            reason = cause(self.failures[0] if self.failures else error, started if self.is_remote else None)
+            failure = self.failures[0] if self.failures else error
+            reason = cause(failure, started if self.is_remote else None)
+            is_refusal = isinstance(failure, REFUSALS)
         except DrypointError:
             self.close()
             raise
         # Raised out here, so that FFmpeg's error, which holds the whole address, is not chained to it.
-        remedy = ""
+        remedy = f" {CHECK_LOGIN}" if is_refusal else ""
         if isinstance(location, str):
             if reason != "it timed out":
                 reason = certificate_fault(location, certificate) or reason
             if re.search(r"://.*[/?].*@", location):
-                remedy = f" {ESCAPE}"
-        raise DrypointError(f"Cannot open {name}: {reason}.{remedy}")
+                remedy += f" {ESCAPE}"
+        raise (LoginRefused if is_refusal else DrypointError)(f"Cannot open {name}: {reason}.{remedy}")
 
     def _open(self, location: str | Path, certificate: str | Path | None) -> None:
         timeouts = 2 * TIMEOUT_S, TIMEOUT_S
@@ -235,6 +239,8 @@ class Input:
             return "snapshot"
         if not pictures and self.video.frames:
             raise av.InvalidDataError(0, "its frames cannot be reached")
+        if not sized:
+            self.short_reply = [bytes(packet) for packet in sample]
         return "file" if sized or played_s > 2 * (time.monotonic() - started) else "live"
 
     def _start(self, target: Any, options: dict[str, str], **settings: Any) -> None:

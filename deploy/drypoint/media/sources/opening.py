@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import DrypointError
 from ...support.files import is_channel
-from ...support.redaction import safe_name
+from ...support.redaction import refuse_address, safe_name
 from ...support.workers import interruptible
 from ..capture import Capture
 from ..frames import Source, Wants
@@ -95,6 +95,8 @@ def _open_files(name: str, capture: Capture, quiet: bool) -> Source:
         return Pictures(name, [path], capture) if is_picture(path) else Video(path, capture)
     if is_channel(path) and os.path.exists(path):
         return Video(path, capture)
+    if not os.path.isdir(path):
+        refuse_address(name, "An address starts with its scheme, as in rtsp://, with nothing before it.")
     if pictures := find_pictures(name, quiet):
         return Pictures(name, pictures, capture)
     if os.path.isdir(path) or glob.has_magic(name):

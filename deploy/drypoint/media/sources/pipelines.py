@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from ...errors import BackendUnavailable, DrypointError
 from ...support.redaction import safe_name
@@ -31,13 +32,15 @@ def csi_pipeline(sensor: int, capture: Capture) -> str:
 
 class GstreamerSource(Source):
     live = True
-    patience_s = 10.0
+    patience_s = 3.0
 
     def __init__(self, name: str, description: str, capture: Capture) -> None:
         self.name = safe_name(name)
         self._description = description if "appsink" in description else f"{description} ! videoconvert ! {SINK}"
         self._capture = capture
         self._started: tuple[Pipeline, Sample] | None = None
+        self._starting = threading.Lock()
+        """Held for as long as a start has not returned, which may be for ever."""
         try:
             library()
         except BackendUnavailable as error:
@@ -48,9 +51,11 @@ class GstreamerSource(Source):
             return
         pipeline = None
         try:
+            if self._starting.locked():
+                raise DrypointError("it still hangs on opening")
             pipeline = Pipeline(self._description, secret=True)
             pipeline.accept(CAPS)
-            interruptible(pipeline.start, START_TIMEOUT_S)
+            interruptible(partial(self._start, pipeline), START_TIMEOUT_S)
             first = _next_sample(pipeline, START_TIMEOUT_S)
             rate = rate_of(first)
         except (DrypointError, TimeoutError) as error:
@@ -62,6 +67,10 @@ class GstreamerSource(Source):
             ) from None
         self.rate = rate if 0 < rate <= 1000 else self._capture.frame_rate
         self._started = pipeline, first
+
+    def _start(self, pipeline: Pipeline) -> None:
+        with self._starting:
+            pipeline.start()
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
         self.connect()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from ...errors import DrypointError
+from ...support.memory import give_back
 from ...support.workers import POLL_S, Retry, Worker
 from ..capture import Capture
 from ..frames import Frame, Source
@@ -98,6 +99,10 @@ class _Reader(Worker[Frame]):
         if self._source.once:
             return None
         return Retry(RETRY_S, "Waiting for it." if self.status.state == "starting" else "Reconnecting.")
+
+    def pause(self, seconds: float) -> None:
+        give_back()
+        super().pause(seconds)
 
     def work(self) -> None:
         try:

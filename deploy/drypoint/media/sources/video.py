@@ -57,9 +57,10 @@ class Video(Source):
             return
         opened = Input(self._location, self.name, self._capture.certificate)
         if not self._known:
+            opened = self._asked_twice(opened) if opened.short_reply and opened.kind == "file" else opened
             self._learn(opened)
-        elif not str(self._location).startswith(("http", "rtsp")):
-            opened.kind = "live" if self.live else "file"  # A pipe's pace is judged only once.
+        elif opened.short_reply or not str(self._location).startswith(("http", "rtsp")):
+            opened.kind = "live" if self.live else "file"  # Pace is judged only once.
         elif self.live and opened.kind == "file":
             opened.close()
             raise DrypointError(f"{self.name} has ended, and now holds only a recording.")
@@ -68,6 +69,18 @@ class Video(Source):
         if self.wants.packets and sound and sound.name == "aac" and sound.extradata:
             self.own_sound = Track(opened.audio)
         self._input = opened
+
+    def _asked_twice(self, first: Input) -> Input:
+        """A file gives the same answer again, and a camera does not."""
+        try:
+            second = Input(self._location, self.name, self._capture.certificate)
+        except DrypointError:
+            first.kind = "live"
+            return first
+        first.close()
+        if second.short_reply != first.short_reply:
+            second.kind = "live"
+        return second
 
     def _learn(self, opened: Input) -> None:
         self._known = True
