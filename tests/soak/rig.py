@@ -6,6 +6,7 @@ import subprocess
 from fractions import Fraction
 
 import av
+import numpy as np
 
 from clips import free_port, wait_for
 from drypoint.media.demo import FRAMES, demo_frame
@@ -23,10 +24,15 @@ paths: {{all_others: {{}}}}
 
 
 def write_demo(path, size, rate):
-    """H.264 as a camera sends it: no B-frames, and a key frame each second."""
+    """H.264 as a camera sends it: no B-frames, and a key frame each second. It has a hum."""
     with av.open(str(path), "w") as container:
         video = container.add_stream("libx264", rate=rate, options={"g": str(rate), "bf": "0", "preset": "veryfast"})
         video.width, video.height = size
+        audio = container.add_stream("aac", rate=16000, layout="mono")
+        hum = np.sin(np.arange(16000 * FRAMES // rate, dtype=np.float32) / 8)[None] / 4
+        sound = av.AudioFrame.from_ndarray(hum, "fltp", "mono")
+        sound.sample_rate, sound.pts = 16000, 0
+        container.mux([*audio.encode(sound), *audio.encode(None)])
         for index in range(FRAMES):
             frame = av.VideoFrame.from_ndarray(demo_frame(index, size), "rgb24")
             frame.pts, frame.time_base = index, Fraction(1, rate)
