@@ -31,6 +31,7 @@ KEEP = {"gate": "20GB", "yard": "20GB", "door": "30 seconds", "roof": "1MB"}
 CAMERAS = tuple(KEEP)
 ROUNDS_PER_EVENT = 10
 UP_S = 2
+HEADER_BYTES = 100
 MEMORY_SLACK, AGE_SLACK = 1.03, 1.5
 
 
@@ -147,7 +148,7 @@ def soak(folder, outages):
 
 def played(path):
     """Its frames, and its seconds of sound. Raises unless it starts on a key frame and decodes to its end."""
-    if not path.stat().st_size:  # It was begun on the full disk.
+    if path.stat().st_size < HEADER_BYTES:  # It was begun on the full disk, and removed.
         return 0, 0
     with av.open(str(path)) as container:
         decoded = list(container.decode())
