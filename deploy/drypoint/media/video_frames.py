@@ -126,7 +126,14 @@ def tags_of(colours: Colours) -> tuple[int, int]:
 
 def to_video_frame(picture: Yuv) -> Any:
     """In NV12, on the picture's own memory if that is packed."""
-    frame = av.VideoFrame.from_numpy_buffer(picture.packed(), "nv12")
+    packed = picture.packed()
+    width, height = picture.size
+    if height % 4 == 0:
+        frame = av.VideoFrame.from_numpy_buffer(packed, "nv12")
+    else:  # PyAV 17 would round the height down.
+        frame = av.VideoFrame(width, height, "nv12")
+        np.copyto(_view(frame.planes[0], 1), packed[:height])
+        np.copyto(_view(frame.planes[1], 2), packed[height:].reshape(height // 2, -1, 2))
     frame.colorspace, frame.color_range = tags_of(picture.colours)
     return frame
 
