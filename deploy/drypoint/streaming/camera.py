@@ -51,7 +51,7 @@ class Camera(Worker[None]):
         self.needs = Needs(
             lines="row" in needed,
             picture=is_watched or needed != {"row"},
-            rgb=(self.has_window or "picture" in needed) and "packets" not in needed,
+            rgb="picture" in needed or (self.has_window and "packets" not in needed),
             paced=is_watched or not all(output.is_waited_for for output in outputs),
             patience=patient,
         )
