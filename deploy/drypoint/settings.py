@@ -167,22 +167,19 @@ class PageSettings:
     serve_token: str | None = field(default=None, repr=False)
     """The page's token. By default $DRYPOINT_TOKEN, or beyond loopback a random one that is printed."""
     serve_public: bool = False
-    """Ask for no token, so that anyone who reaches the page can watch and drive it."""
+    """Let anyone who reaches the page watch and drive it. Recordings still need the token."""
 
     def __post_init__(self) -> None:
         if self.serve is None:
             return
         if not 0 <= self.serve <= 65535:
             raise SettingError(f"A port is from 0 to 65535, not {self.serve}.", "serve")
-        if self.serve_token is not None and self.serve_public:
-            message = f"{option('serve_public')} asks for no token, but a token is set. Leave one of them out."
-            raise SettingError(message, "serve_public")
         if self.token is not None and not re.fullmatch(r"[!-~]{1,512}", self.token):
             raise SettingError("A token is 1 to 512 ASCII letters, digits and marks, with no spaces.", "serve_token")
 
     @property
     def token(self) -> str | None:
-        """Without one, a page beyond loopback makes its own, unless it is public."""
-        if self.serve_token is not None or self.serve_public:
+        """Without one, a page beyond loopback makes its own."""
+        if self.serve_token is not None:
             return self.serve_token
         return os.environ.get(TOKEN_VARIABLE) or None

@@ -17,6 +17,8 @@ def watch(site: Site, named: bool) -> None:
     """Run the site until it ends or is told to stop. `named` puts each camera's name before its figures."""
     if site.page:  # Not through the log, which would hide the token.
         print(f"Watch at {site.page.link}", file=sys.stderr, flush=True)
+        if site.page.recordings_link and any(camera.allowance.ledgers for camera in site.cameras):
+            print(f"For the recordings too, open {site.page.recordings_link}", file=sys.stderr, flush=True)
     status = _StatusLine(site.cameras, named)
     try:
         with stopping_on_signals(site.stop):

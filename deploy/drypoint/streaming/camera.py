@@ -10,7 +10,7 @@ from ..detector import EdgeDetector
 from ..drawing.vectors import to_json
 from ..errors import DrypointError
 from ..media.codecs.choice import Choice
-from ..media.frames import Wants
+from ..media.frames import Frame, Wants
 from ..media.sinks.allowance import Allowance
 from ..media.sinks.base import Shot
 from ..media.sinks.fanout import Fanout
@@ -22,6 +22,7 @@ from ..media.sources.opening import open_source
 from ..settings import CameraSettings
 from ..support.workers import Worker
 from .controls import Controls
+from .outages import Outages
 from .statistics import Statistics
 from .stream import Needs, Stream, StreamFrame
 
@@ -78,6 +79,8 @@ class Camera(Worker[None]):
         self._fanout: Fanout | None = None
         self._saver = InputSaver(settings.saved_input, self._opener) if settings.saved_input else None
         self.statistics = Statistics()
+        self.outages = Outages(self.source)
+        self.stream.tap = self._tap
         self.newest: Shot | None = None
         self.created = self.delivered_at = time.perf_counter()
         self._changed = threading.Condition()
@@ -109,7 +112,6 @@ class Camera(Worker[None]):
             if self._saver:
                 self._saver.start()
                 stack.callback(self._saver.close)
-                self.stream.tap = self._saver.take
             for frame in stack.enter_context(closing(iter(self.stream))):
                 if self._fanout is None:  # Only now are the source's rate and sound known.
                     self._fanout = stack.enter_context(closing(self._opener.open(self._outputs)))
@@ -129,6 +131,11 @@ class Camera(Worker[None]):
         # A camera that is only silent may go on with no key frame, and a new file could not start.
         if self._saver and self._saver.fanout and self.source.status.problem:
             self._saver.fanout.rest()
+
+    def _tap(self, frame: Frame) -> None:
+        self.outages.note(frame)
+        if self._saver:
+            self._saver.take(frame)
 
     def _shot(self, frame: StreamFrame) -> Shot:
         head = {"index": frame.index, "time_s": round(frame.time_s, 6)}

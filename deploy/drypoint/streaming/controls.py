@@ -1,12 +1,16 @@
 """What a window or a page may change while a stream runs."""
 
 import threading
+import time
 from dataclasses import replace
 
 from ..detector import EdgeDetector
 from ..drawing.looks import View
 from ..errors import blaming
 from ..settings import CameraSettings
+
+THRESHOLD_VIEWS: tuple[View, ...] = ("overlay", "thin")
+"""The others show maps, on which the threshold has no effect."""
 
 
 class Controls:
@@ -18,12 +22,18 @@ class Controls:
         self.detector = detector
         self.look = settings.look
         self.finding = settings.finding
+        self.changed_at = 0.0
+        """By time.perf_counter."""
         self.stop = threading.Event()
         """Setting it ends the reading. Frames already read still come out."""
 
     @property
     def threshold(self) -> float:
         return self.finding.threshold or self.detector.threshold
+
+    @property
+    def summary(self) -> str:
+        return f"{self.look.view} at threshold {self.threshold:g}"
 
     def change(self, view: View | None = None, threshold: float | None = None) -> None:
         """Apply both, or raise and apply neither."""
@@ -32,3 +42,4 @@ class Controls:
         if threshold is not None:
             self.finding = replace(self.finding, threshold=threshold)
         self.look = look
+        self.changed_at = time.perf_counter()

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from ..media.codecs.choice import Choice
 from .camera import Camera
+from .outages import SILENT_S as SILENT_S
+from .outages import is_silence
+from .output_health import output_records
 
-SILENT_S = 3.0
-"""A live source that sends nothing for this long, and for three of its own frames, is lost."""
 STALLED_S = 15.0
 """Frames that go in and do not come out for this long, and for five times their usual latency, are stalled."""
 
@@ -49,7 +50,7 @@ def _state(camera: Camera, now: float, latency_s: float) -> tuple[State, str]:
     if status.state != "working":
         return "connecting" if status.state == "starting" else "lost", status.cause
     arrival = source.last_arrival or now
-    if source.live and now - arrival > max(SILENT_S, 3 / float(source.rate)):
+    if is_silence(source, now - arrival):
         return "lost", f"{source.name} has stopped sending frames."
     if camera.stream.status.problem:
         return "failed", camera.stream.status.problem
@@ -80,44 +81,8 @@ def headline(health: Health) -> str:
     return f"{health.state.capitalize()} for {ago(health.quiet_s)}"
 
 
-def _outputs(camera: Camera) -> list[dict[str, Any]]:
-    return [
-        {"name": feed.sink.name, "written": feed.sink.written, "missed": feed.missed, "problem": feed.status.problem}
-        for feed in camera.feeds
-    ]
-
-
 def _codec(role: str, choice: Choice | None) -> dict[str, str | None]:
     return {role: choice.name if choice else None, f"{role}_reason": choice.reason if choice else ""}
-
-
-def health_record(camera: Camera) -> dict[str, Any]:
-    health = health_of(camera)
-    return {
-        "up": health.up,
-        "state": health.state,
-        "headline": headline(health),
-        "cause": health.cause,
-        "frame_age_s": round(health.quiet_s, 3) if camera.newest else None,
-        "fps": health.fps,
-        "latency_ms": health.latency_ms,
-        "outputs": _outputs(camera),
-    }
-
-
-def state_record(camera: Camera) -> dict[str, Any]:
-    detector = camera.controls.detector
-    return health_record(camera) | {
-        "name": camera.name,
-        "source": camera.source_name,
-        "frames": camera.statistics.frames,
-        "dropped": camera.source.dropped,
-        "reconnections": camera.source.status.recoveries,
-        "backend": f"{detector.backend}, {detector.precision}",
-        "view": camera.controls.look.view,
-        "views": detector.views,
-        "threshold": camera.controls.threshold,
-    }
 
 
 def closing_record(camera: Camera) -> dict[str, Any]:
@@ -136,5 +101,5 @@ def closing_record(camera: Camera) -> dict[str, Any]:
         "fps": statistics.fps,
         "paced": camera.needs.paced and not source.live,
         "latency_ms": statistics.percentiles_ms(),
-        "outputs": _outputs(camera),
+        "outputs": output_records(camera),
     }

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from ..support.files import free_bytes
 from .camera import Camera
 from .health import health_of
+from .output_health import problem_of
 
 LATENCY_BOUNDS_S = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0)
 
@@ -77,6 +78,6 @@ class _Cameras(Collector):
             for place, (name, feed) in enumerate(zip(names, feeds, strict=True)):
                 # Two addresses may look alike once their secrets are hidden.
                 labels = [camera.name, f"{name} ({place + 1})" if name in names[:place] else name]
-                up.add_metric(labels, not feed.status.problem)
+                up.add_metric(labels, not problem_of(feed))
                 missed.add_metric(labels, feed.missed)
         return [up, missed]

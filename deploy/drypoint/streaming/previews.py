@@ -1,6 +1,7 @@
 """A camera's newest frame as a file for a browser."""
 
 import threading
+from collections.abc import Hashable
 
 import cv2
 
@@ -30,10 +31,11 @@ class Previews:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._kept: dict[tuple[int, bool, int | None], bytes] = {}
+        self._kept: dict[Hashable, bytes] = {}
 
-    def jpeg(self, shot: Shot, raw: bool, width: int | None) -> bytes:
-        key = shot.index, raw, width
+    def jpeg(self, shot: Shot, viewing: Hashable, raw: bool, width: int | None) -> bytes:
+        """`viewing` tells apart the drawings of one frame."""
+        key = shot.index, viewing, raw, width
         with self._lock:
             if key not in self._kept:
                 self._kept[key] = encode(shot, ".jpg", raw, width)
