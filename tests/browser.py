@@ -7,6 +7,8 @@ import os
 import shutil
 import subprocess
 
+import pytest
+
 from clips import free_port, request, wait_for
 
 FLAGS = [
@@ -19,6 +21,7 @@ FLAGS = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+ESCAPE = "\ue00c"
 
 
 class Browser:
@@ -45,6 +48,7 @@ class Browser:
     def open(self, address, width=1280, height=800):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
         self.devtools("Emulation.setDeviceMetricsOverride", **metrics)
+        self._send("/url", {"url": "about:blank"})
         self._send("/url", {"url": address})
 
     def value(self, expression):
@@ -66,6 +70,34 @@ class Browser:
     def type(self, selector, text):
         self._send(f"{self._element(selector)}/value", {"text": text})
 
+    def press(self, key):
+        strokes = [{"type": kind, "value": key} for kind in ("keyDown", "keyUp")]
+        self._send("/actions", {"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]})
+
+    def set(self, selector, value):
+        """For a slider, a menu or a date."""
+        events = "['input', 'change'].map((kind) => node.dispatchEvent(new Event(kind)))"
+        self.value(f"[$({json.dumps(selector)})].map((node) => (node.value = {json.dumps(value)}, {events}))")
+
+    def texts(self, selector):
+        return self.value(f"$$({json.dumps(selector)}).map((node) => node.textContent)")
+
+    def back(self):
+        self._send("/back", {})
+
+    def limit_link(self, bytes_per_s):
+        """-1 lifts the limit."""
+        self.devtools("Network.enable")
+        limits = {"latency": 0, "downloadThroughput": bytes_per_s, "uploadThroughput": -1}
+        self.devtools("Network.emulateNetworkConditions", offline=False, **limits)
+
+    def download(self, selector, folder):
+        """Click it, and give the file that this saves in an empty folder."""
+        self.devtools("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+        self.click(selector)
+        (path,) = wait_for(lambda: [path for path in folder.glob("[!.]*") if path.suffix != ".crdownload"])
+        return path
+
     def screenshot(self):
         return base64.b64decode(self._send("/screenshot", method="GET"))
 
@@ -75,6 +107,8 @@ class Browser:
 
 @contextlib.contextmanager
 def chromium():
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        pytest.skip("needs chromium and chromedriver on PATH")
     port = free_port()
     with subprocess.Popen(["chromedriver", f"--port={port}"], stdout=subprocess.DEVNULL) as driver:
         try:

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from browser import chromium
-from clips import card, free_port, request, running, state, steady, wait_for, write_clip
+from clips import free_port, request, running, state, steady, wait_for, write_clip
 from drypoint.settings import PageSettings
 from drypoint.streaming.access import Access
 from drypoint.streaming.statistics import Statistics
@@ -19,8 +18,7 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """Its port, and a camera that a test may kill."""
+def port(tmp_path_factory):
     port, folder = free_port(), tmp_path_factory.mktemp("page")
     write_clip(folder / f"{HOSTILE}.mp4", steady(20, 5))
     with MjpegCamera() as camera:
@@ -36,81 +34,21 @@ def site(tmp_path_factory):
         """
         with running_site(folder, settings):
             wait_for(lambda: set(states(port).values()) == {"live"})
-            yield port, camera
+            yield port
 
 
-@pytest.fixture
-def port(site):
-    return site[0]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.mark.parametrize(("width", "height", "columns"), [(1280, 800, 2), (375, 667, 1)], ids=["desktop", "phone"])
-def test_the_grid_shows_each_camera_and_enlarges_one_with_its_controls(site, browser, tmp_path, width, height, columns):
-    (port, camera), view = site, "thin" if columns == 1 else "edges"
-    browser.open(f"http://127.0.0.1:{port}/", width, height)
-    wait_for(lambda: browser.value("$$('.tile img').map((picture) => picture.naturalWidth)") == [96, 96])
-    assert browser.value("$$('.name').map((name) => name.textContent)") == [HOSTILE, "gate"]
-    assert browser.value("document.images.length") == 2
-    assert browser.value("new Set($$('.tile').map((tile) => tile.offsetLeft)).size") == columns
-    assert browser.value("document.documentElement.scrollWidth") <= width
-
-    browser.click(".tile:last-child")
-    wait_for(lambda: browser.value("$$('.tile').length") == 1)
-    first = browser.value("$$('.tile img')[0].src")
-    wait_for(lambda: browser.value("$$('.tile img')[0].src") != first)
-    assert browser.value("$('.tile:last-child').offsetWidth") > 0.9 * width
-    assert browser.value("$('#controls').getBoundingClientRect().bottom") <= height
-    browser.value(f"($('#view').value = '{view}', $('#view').dispatchEvent(new Event('change')))")
-    browser.value("($('#threshold').value = 0.77, $('#threshold').dispatchEvent(new Event('input')))")
-    wait_for(lambda: [state(port)["cameras"]["gate"][key] for key in ("view", "threshold")] == [view, 0.77])
-    assert state(port)["cameras"][HOSTILE]["view"] == "overlay"
-
-    browser.devtools("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
-    browser.click("#raw")
-    browser.click("#snapshot")
-    (snapshot,) = wait_for(lambda: list(tmp_path.glob("gate-*.png")))
-    assert np.abs(cv2.imread(str(snapshot)).astype(int) - card(0)).mean() < 3
-
-    browser.click("#back")
-    camera.alive = False
-    wait_for(
-        lambda: (
-            browser.value("$$('[data-state=lost] .headline').map((text) => text.textContent.slice(-6))") == [" s ago"]
-        )
-    )
-    assert browser.value("$('#summary').textContent") == "1 of 2 down"
-    camera.alive = True
-    wait_for(lambda: browser.value("$('#summary').textContent") == "All 2 cameras up")
-
-
-def test_a_token_guards_every_address_and_a_browser_needs_it_once(browser):
+def test_a_token_guards_every_address():
     port, token = free_port(), "a;b&c=d"
     with running(
         "demo", "--input-loop", "-1", "--input-width", "64", "--model", "sobel", "--serve", port, "--serve-token", token
     ) as stream:
         assert wait_for(lambda: request(port, "GET", "/"))[0] == 401
-        for path in ("/state", "/frame.jpg", "/snapshot.png", "/health", "/metrics"):
+        for path in ("/state", "/frame.jpg", "/snapshot.png", "/health", "/metrics", "/recordings", "/page.js"):
             assert request(port, "GET", path, Authorization="Bearer wrong")[0] == 401
         assert request(port, "POST", "/state", "{}", Content_Type="application/json")[0] == 401
         assert request(port, "GET", "/metrics", Authorization=f"Bearer {token}", Host="box.example")[0] == 200
-
-        browser.open(f"http://127.0.0.1:{port}/")
-        browser.type("#token", f"{token}\n")
-        wait_for(lambda: browser.value("$$('.tile img').length") == 1)
-        assert browser.value("location.search") == ""
-        assert browser.value("$$('#controls').length") == 1
         stream.kill()
-        wait_for(lambda: browser.value("$('#summary').textContent") == "Drypoint does not answer")
         assert token not in stream.stdout.read()
-    browser.open("about:blank")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +64,9 @@ def test_a_token_guards_every_address_and_a_browser_needs_it_once(browser):
 def test_beyond_loopback_a_token_is_needed_by_default(address, public, admitted):
     access = Access(PageSettings(serve=80, serve_host=address, serve_public=public), address, 80)
     assert access.admits(Message(), None) == admitted
+    assert access.admits(Message(), None, for_recordings=True) == (address in {"127.0.0.1", "::1"})
     assert access.admits(Message(), access.made_token)
+    assert access.admits(Message(), access.made_token, for_recordings=True)
 
 
 def test_the_first_cameras_picture_and_figures_need_no_camera_name(port):
@@ -171,7 +111,14 @@ def test_other_sites_can_neither_read_nor_drive_it(port, headers):
         ('{"threshold": 0.11}', "text/plain"),
         *(
             (body, "application/json")
-            for body in ('{"threshold": NaN}', '{"view": ["x"], "threshold": 0.11}', "7", "{", " " * 2000)
+            for body in (
+                '{"threshold": NaN}',
+                '{"view": ["x"], "threshold": 0.11}',
+                '{"threshold": true}',
+                "7",
+                "{",
+                " " * 2000,
+            )
         ),
     ],
 )
