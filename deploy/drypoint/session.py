@@ -77,6 +77,7 @@ class Session:
         """What it leaves unset is the detector's."""
         self._history = detector.pipeline.history() if steady else None
         self._numbers = itertools.count()
+        self._last_threshold: float | None = None
         self._closed = False
         # With no history to keep in order, threads can prepare their frames side by side.
         self._lock: AbstractContextManager[Any] = Turns() if steady else nullcontext()
@@ -128,7 +129,11 @@ class Session:
         nv12 = accepted.colours if keeps_kind and isinstance(accepted, Yuv) else None
         wanted = Wanted(view, maps, maps or lines, explain, on_device, nv12)
         with self._lock:
-            pending = self._detector.pipeline.start(accepted, self._task(size_of(accepted), wanted), self._history)
+            task = self._task(size_of(accepted), wanted)
+            if self._history is not None and self._last_threshold not in {None, task.threshold}:
+                self._history = self._detector.pipeline.history()  # It would hold on to the other threshold's lines.
+            self._last_threshold = task.threshold
+            pending = self._detector.pipeline.start(accepted, task, self._history)
         if keeps_kind and is_video_frame(picture) and not on_device:
             return Pending(partial(_in_video_frame, pending, picture))
         return pending

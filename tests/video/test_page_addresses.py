@@ -141,6 +141,15 @@ def test_a_change_of_the_camera_is_logged_and_its_settings_stay_known(caplog, mo
     assert f"gate was changed by 127.0.0.1 {change}." in caplog.messages
 
 
+def test_undoing_a_change_brings_back_the_lines_of_a_still_scene():
+    with serving() as (port, _):
+        usual = picture(port)
+        request(port, "POST", "/state", '{"threshold": 0.31}', **JSON)
+        wait_for(lambda: not np.array_equal(picture(port), usual))
+        request(port, "POST", "/state", json.dumps(state(port)["configured"]), **JSON)
+        assert wait_for(lambda: np.array_equal(picture(port), usual), seconds=10)
+
+
 def test_a_source_that_goes_silent_without_hanging_up_leaves_an_outage():
     with serving() as (port, camera):
         assert health(port)[1]["gate"]["outages"] == []
