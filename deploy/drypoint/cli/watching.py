@@ -5,7 +5,8 @@ import time
 from typing import Any
 
 from ..streaming.camera import Camera
-from ..streaming.health import closing_record, headline, health_of
+from ..streaming.health import headline, health_of
+from ..streaming.reports import closing_record
 from ..streaming.site import Site
 from .options import stopping_on_signals
 

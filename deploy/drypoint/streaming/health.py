@@ -1,14 +1,11 @@
-"""How each camera is doing, as the page, the window, the monitors and the closing report tell it."""
+"""The state of a camera, and how to say it in a few words."""
 
 import time
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from ..media.codecs.choice import Choice
 from .camera import Camera
-from .outages import SILENT_S as SILENT_S
 from .outages import is_silence
-from .output_health import output_records
 
 STALLED_S = 15.0
 """Frames that go in and do not come out for this long, and for five times their usual latency, are stalled."""
@@ -79,27 +76,3 @@ def headline(health: Health) -> str:
     if health.state in {"ended", "failed"}:
         return health.state.capitalize()
     return f"{health.state.capitalize()} for {ago(health.quiet_s)}"
-
-
-def _codec(role: str, choice: Choice | None) -> dict[str, str | None]:
-    return {role: choice.name if choice else None, f"{role}_reason": choice.reason if choice else ""}
-
-
-def closing_record(camera: Camera) -> dict[str, Any]:
-    detector, source, statistics = camera.controls.detector, camera.source, camera.statistics
-    return {
-        "source": camera.source_name,
-        "model": detector.model.name,
-        "backend": detector.backend,
-        "device": detector.device,
-        "precision": detector.precision,
-        **_codec("decoder", source.decoder),
-        **_codec("encoder", camera.encoder),
-        "frames": statistics.frames,
-        "dropped": source.dropped,
-        "reconnections": source.status.recoveries,
-        "fps": statistics.fps,
-        "paced": camera.needs.paced and not source.live,
-        "latency_ms": statistics.percentiles_ms(),
-        "outputs": output_records(camera),
-    }

@@ -1,9 +1,10 @@
-"""What /health and /state say of each camera."""
+"""What /health, /state and the closing figures say of each camera."""
 
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from ..media.codecs.choice import Choice
 from .camera import Camera
 from .controls import THRESHOLD_VIEWS
 from .health import headline, health_of
@@ -60,4 +61,28 @@ def state_record(camera: Camera) -> dict[str, Any]:
         "threshold_views": THRESHOLD_VIEWS,
         "configured": {"view": settings.look.view, "threshold": settings.finding.threshold or detector.threshold},
         "has_segments": bool(camera.allowance.ledgers),
+    }
+
+
+def _codec(role: str, choice: Choice | None) -> dict[str, str | None]:
+    return {role: choice.name if choice else None, f"{role}_reason": choice.reason if choice else ""}
+
+
+def closing_record(camera: Camera) -> dict[str, Any]:
+    detector, source, statistics = camera.controls.detector, camera.source, camera.statistics
+    return {
+        "source": camera.source_name,
+        "model": detector.model.name,
+        "backend": detector.backend,
+        "device": detector.device,
+        "precision": detector.precision,
+        **_codec("decoder", source.decoder),
+        **_codec("encoder", camera.encoder),
+        "frames": statistics.frames,
+        "dropped": source.dropped,
+        "reconnections": source.status.recoveries,
+        "fps": statistics.fps,
+        "paced": camera.needs.paced and not source.live,
+        "latency_ms": statistics.percentiles_ms(),
+        "outputs": output_records(camera),
     }

@@ -16,7 +16,9 @@ from ..settings import CameraSettings, Detection, PageSettings
 from ..support.console import reserved_stdout
 from ..support.files import check_outputs, claim, refuse_overwrite, write_json
 from .camera import Camera
-from .health import SILENT_S, closing_record, health_of
+from .health import health_of
+from .outages import SILENT_S
+from .reports import closing_record
 from .server import Page
 from .watchdog import Watchdog, notify
 from .window import Windows
