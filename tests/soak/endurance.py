@@ -30,8 +30,8 @@ KEEP = {"gate": "20GB", "yard": "20GB", "door": "30 seconds", "roof": "1MB"}
 """The first two fill the disk."""
 CAMERAS = tuple(KEEP)
 ROUNDS_PER_EVENT = 10
-UP_S = 2
-HEADER_BYTES = 100
+UP_S = 2.3
+HEADER_BYTES = 1000
 MEMORY_SLACK, AGE_SLACK = 1.03, 1.5
 
 

@@ -17,7 +17,7 @@ from .storage import Storage
 RECOUNTS_PER_S = 100
 """How many files a second are checked, on average, to see whether they are still there."""
 RESERVE_SHARE, MAX_RESERVE_BYTES = 0.01, 32_000_000
-"""Cameras that share a disk each start to make room while this much more is still free."""
+"""Cameras start to make room while this much more is still free, which is the same for all that share a disk."""
 FIRST_WAIT_S = 60.0
 WRITTEN_PER_LOST = 4
 
@@ -157,20 +157,24 @@ class Allowance:
 
     def _keep_disk_free(self, folder: Path, needed: int, is_full: bool) -> None:
         total, _, free = shutil.disk_usage(folder)
-        wanted = needed + min(RESERVE_SHARE * total, MAX_RESERVE_BYTES)
+        most_owed = needed
+        wanted = max(needed, MIN_FREE_BYTES + min(RESERVE_SHARE * total, MAX_RESERVE_BYTES))
         if is_full:
-            wanted = max(wanted, free + 1)
+            needed = wanted = max(needed, free + 1)
         self._free_bytes = free
-        if free >= wanted:
-            return
-        if self._debt.bytes >= needed and (free < needed or is_full):
+
+        def may_free() -> bool:
+            # While there is still room to write, it first uses all that it has freed, so that cameras take turns.
+            return free < wanted and (not self._debt.bytes or (free < needed and self._debt.bytes < most_owed))
+
+        if free < needed and not may_free():
             self._debt.reconsider()
-        if self._debt.bytes >= needed:
+        if not may_free():
             return
         self.recount()
         device = folder.stat().st_dev
         near = [one for one in self.ledgers.values() if one.kept and one.folder.stat().st_dev == device]
-        while free < wanted and self._debt.bytes < needed and (ledger := _with_oldest(near)):
+        while may_free() and (ledger := _with_oldest(near)):
             if not self.note:
                 self.note = f"The disk of {folder} is full, so the oldest segments are removed sooner than keep says."
                 log.warning("%s", self.note)
