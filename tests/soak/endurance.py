@@ -206,6 +206,7 @@ def judge(folder, samples, status):
         "the videos have their sound": sum(found["sound_s"]) > 0.8 * sum(found["played"]) / RATE,
         "most frames are published": sum(found["published"]) > 0.8 * sum(found["delivered"]),
         "a folder stays within keep": found["fullest_folder_bytes"] <= 1_000_000,
+        "that folder keeps a share of the full disk": samples[-1]["folder_bytes"] >= 250_000,
         "the disk has filled, and is still used": found["written_bytes"] > shutil.disk_usage(folder / "disk").total
         and shutil.disk_usage(folder / "disk").free < 4_000_000,
     }

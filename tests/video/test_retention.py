@@ -80,6 +80,8 @@ class Disk:
 
     def __init__(self, monkeypatch, capacity=10**9):
         self.capacity, self.written = capacity, 0
+        self.total = 0
+        """As it is reported, which sets the margin."""
         write = formats.LinesWriter.write
 
         def write_if_it_fits(writer, parcel):
@@ -89,7 +91,7 @@ class Disk:
             self.written += ROW_BYTES
 
         monkeypatch.setattr(formats.LinesWriter, "write", write_if_it_fits)
-        monkeypatch.setattr(allowance, "shutil", SimpleNamespace(disk_usage=lambda _: (0, 0, self.free)))
+        monkeypatch.setattr(allowance, "shutil", SimpleNamespace(disk_usage=lambda _: (self.total, 0, self.free)))
         monkeypatch.setattr(base, "free_bytes", lambda _: self.free)
         for module in (allowance, base):
             monkeypatch.setattr(module, "MIN_FREE_BYTES", MIN_FREE)
@@ -262,6 +264,17 @@ def test_cameras_whose_keep_is_larger_than_their_disk_all_go_on_recording(monkey
     assert disk.written == 3 * 300 * ROW_BYTES
     assert disk.used > 50_000
     assert all("is full" in camera.allowance.note for camera in cameras)
+
+
+def test_on_a_full_disk_a_camera_with_larger_writes_keeps_its_share(monkeypatch):
+    disk = Disk(monkeypatch, 200_000)
+    disk.total = 500_000
+    cameras = [Camera("20GB", NAMES), Camera("20GB", ["disk/other/a.jsonl"])]
+    for serial in range(400):
+        for camera in cameras:
+            camera.write(serial)
+    assert cameras[0].allowance.used_bytes > 100_000
+    assert cameras[1].allowance.used_bytes > 25_000
 
 
 def test_room_that_another_program_takes_does_not_cost_the_archive(monkeypatch):

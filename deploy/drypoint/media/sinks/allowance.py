@@ -137,7 +137,7 @@ class Allowance:
             if self._keep_s:
                 self._keep_newest(self._keep_s)
             with contextlib.suppress(OSError):  # The folder may not be there yet.
-                self._keep_disk_free(folder, MIN_FREE_BYTES + ahead, is_full)
+                self._keep_disk_free(folder, max(MIN_FREE_BYTES, ahead), is_full)
 
     def _keep_within(self, limit: int) -> None:
         if self.used_bytes > limit:
