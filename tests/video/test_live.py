@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -192,7 +193,9 @@ def test_a_server_that_never_answers_times_out_and_ctrl_c_ends_the_wait(cli, mon
     monkeypatch.setattr(inputs, "TIMEOUT_S", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"rtsp://127.0.0.1:{silent.getsockname()[1]}/a"
-        with running(address, "--model", "sobel") as viewer, silent.accept()[0]:
+        # A job in a shell's background starts with SIGINT ignored.
+        hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        with running(address, "--model", "sobel", preexec_fn=hear_ctrl_c) as viewer, silent.accept()[0]:
             viewer.send_signal(signal.SIGINT)
             printed = viewer.communicate(timeout=30)[0]
             assert viewer.returncode in {130, -signal.SIGINT}
