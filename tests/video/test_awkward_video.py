@@ -54,6 +54,16 @@ def test_input_rate_sets_the_rate_of_a_bare_stream(cli, name, codec):
     assert read_clip("out.mp4")[0] == read_clip("saved.mkv")[0] == [2 * index for index in range(12)]
 
 
+def test_a_bare_stream_that_states_no_rate_has_frames_of_one_length(tmp_path):
+    with av.open(str(tmp_path / "in.hevc"), "w") as container:
+        options = {"x265-params": "log-level=none:vui-timing-info=0"}
+        video = container.add_stream("libx265", rate=10, width=96, height=64, options=options)
+        frames = [av.VideoFrame.from_ndarray(card(index)) for index in range(200)]
+        container.mux([packet for frame in [*frames, None] for packet in video.encode(frame)])
+    source, played = take(tmp_path / "in.hevc")
+    assert {frame.duration_s for frame in played} == {1 / source.rate}
+
+
 def write_with_sound(path, seconds, video_from_s, sound_from_s, interleaved):
     """The sound beeps through the sixth frame."""
     with av.open(path, "w", container_options={"max_interleave_delta": "1"}) as container:

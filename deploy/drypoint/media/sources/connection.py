@@ -108,7 +108,8 @@ class Connection:
 
     def _stamped(self, decoded: Decoded) -> Stamped:
         if decoded.pts is None or not is_stamp(decoded.pts):
-            return Stamped(decoded, None)
+            # Its duration is a guess too, and can be a single tick.
+            return Stamped(decoded._replace(duration_s=Fraction(0)), None)
         return Stamped(decoded, decoded.pts * self._time_base)
 
     def packets_until(self, decoded: Decoded, time_s: Fraction, duration_s: Fraction) -> list[Packet] | None:
