@@ -216,8 +216,15 @@ def test_a_public_page_asks_for_the_token_and_then_lists_plays_seeks_and_downloa
         browser.type("#token", "abc\n")
         wait_for(lambda: len(browser.texts("#segments li")) == 50)
         assert "so far" in browser.texts("#segments small")[0]
-        browser.click("#segments .play")
-        wait_for(lambda: browser.value("$('#player').currentTime") > 0)
+        wait_for(lambda: b"mdat" in (tmp_path / "gate/3000.mp4").read_bytes())
+
+        def seconds_when_played():
+            browser.click("#segments .play")
+            wait_for(lambda: browser.value("$('#player').currentTime") > 0)
+            return browser.value("$('#player').duration")
+
+        so_far = seconds_when_played()
+        wait_for(lambda: seconds_when_played() > so_far + 1)
 
         def wait_for_first(name):
             wait_for(lambda: browser.texts("#segments small")[0].endswith(name))

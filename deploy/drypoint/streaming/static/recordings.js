@@ -24,7 +24,8 @@ function makeRow({ name, url, start, seconds, bytes, type, open }) {
   row.querySelector(".play").onclick = () => {
     for (const other of element("segments").children) other.ariaCurrent = other === row;
     say("");
-    Object.assign(player, { src: url, hidden: false, autoplay: true });
+    // Chromium remembers an address's length, and would never see what a segment has gained since.
+    Object.assign(player, { src: `${url}&at=${Date.now()}`, hidden: false, autoplay: true });
   };
   return row;
 }
@@ -92,5 +93,8 @@ element("recordings").onclose = () => {
 };
 player.onerror = () => {
   player.hidden = true;
-  say("This segment cannot be played here. It may have been removed, or this browser may lack its format: try Download.");
+  say(
+    "This segment cannot be played here. If it has only just begun, try again. " +
+      "Otherwise it may have been removed, or this browser may lack its format: try Download.",
+  );
 };
