@@ -20,7 +20,7 @@ from .media.capture import Capture
 from .media.sinks.naming import has_time
 from .media.sinks.outputs import Output, PictureFiles, VideoFile, parse_output
 from .media.sinks.storage import Storage
-from .model.int8 import in_int8
+from .model.int8 import in_int8, needs_calibration
 from .model.sources import Model
 from .session import Finding
 from .support.redaction import refuse_address
@@ -147,10 +147,8 @@ class CameraSettings:
 
     @property
     def calibrates_on_source(self) -> bool:
-        if self.detection.precision != "int8" or self.run.data:
-            return False
-        model = self.detection.find_model()
-        return model.path is not None and not model.is_engine and model.info.precision == "fp32"
+        lacks_data = self.detection.precision == "int8" and not self.run.data
+        return lacks_data and needs_calibration(self.detection.find_model())
 
     def open_detector(self) -> EdgeDetector:
         if self.run.data:

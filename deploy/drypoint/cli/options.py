@@ -17,15 +17,13 @@ from ..session import Finding
 from ..settings import Detection, PageSettings, Run
 from .foreign_options import Foreign
 
-Threads = Annotated[int, Parameter(validator=lambda _, value: _at_least(value, 0))]
-Count = Annotated[int | None, Parameter(validator=lambda _, value: _at_least(value, 1))]
+
+def _not_negative(_: object, value: int) -> None:
+    if value < 0:
+        raise ValueError("It must be 0 or more.")
 
 
-def _at_least(value: int | None, least: int) -> None:
-    if value is not None and value < least:
-        raise ValueError(f"It must be {least} or more.")
-
-
+Threads = Annotated[int, Parameter(validator=_not_negative)]
 FLAT = Parameter(name="*")
 FindingOptions = Annotated[Finding, FLAT]
 TracingOptions = Annotated[Tracing, FLAT]

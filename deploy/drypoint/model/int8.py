@@ -9,6 +9,11 @@ from ..support.sizes import FULL, parse_size
 from .sources import Model
 
 
+def needs_calibration(model: Model) -> bool:
+    """Whether it can run in INT8 only once it has seen some pictures."""
+    return model.path is not None and not model.is_engine and model.info.precision == "fp32"
+
+
 def in_int8(
     model: Model,
     data: str | None,
@@ -17,7 +22,7 @@ def in_int8(
     labels: LabelOptions = LabelOptions(),
 ) -> Model:
     """The model calibrated on `data`, if it still needs that. `size` is as the detector's will be."""
-    if data is None or model.path is None or model.is_engine or model.info.precision != "fp32":
+    if data is None or not needs_calibration(model):
         return model
     # That package imports this one, so this one may only name it.
     calibration = load("drypoint_calibration.cache", "")

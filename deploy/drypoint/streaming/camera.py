@@ -144,9 +144,8 @@ class Camera(Worker[None]):
 
     def _refuse_gaps(self) -> None:
         """A file is promised every frame."""
-        is_endless = self.source.live or self.settings.capture.loop == -1
         for feed in self.feeds:
-            if feed.sink.folder and feed.missed and not is_endless:
+            if feed.sink.folder and feed.missed and not self._opener.is_endless:
                 raise DrypointError(f"{feed.missed} frames could not be written to {feed.sink.name}.")
 
     def _count(self, arrived: float) -> None:

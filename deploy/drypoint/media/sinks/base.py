@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -70,18 +69,12 @@ class Parcel:
         return self.shot is not None or self.packet is not None
 
     @property
-    def time_s(self) -> Fraction:
+    def timing(self) -> Packet | Frame:
+        """What has its frame's `time_s` and `duration_s`."""
         if self.packet:
-            return self.packet.time_s
+            return self.packet
         assert self.shot
-        return self.shot.frame.time_s
-
-    @property
-    def duration_s(self) -> Fraction:
-        if self.packet:
-            return self.packet.duration_s
-        assert self.shot
-        return self.shot.frame.duration_s
+        return self.shot.frame
 
     @property
     def is_key(self) -> bool:

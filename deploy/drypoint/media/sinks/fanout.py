@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import datetime
-from fractions import Fraction
 
 from ..codecs.encoders import Encoder
 from ..codecs.sound import SoundEncoder
 from ..frames import Sound, Source
 from ..packets import Packet, Track
+from ..sources.clock import seconds
 from .base import Parcel, Shot
 from .cutting import Cutter
 from .feed import Done, Feed
@@ -75,9 +75,7 @@ class Fanout:
             self._sounds.extend(self._sound_encoder.encode(sounds))
         elif track := self._sound_track:
             self._sounds.extend(
-                Packet(track, sound.packet, sound.time_s, Fraction(sound.samples.samples, sound.samples.sample_rate))
-                for sound in sounds
-                if sound.packet
+                Packet(track, sound.packet, sound.time_s, seconds(sound.samples)) for sound in sounds if sound.packet
             )
 
     @property
@@ -94,11 +92,12 @@ class Fanout:
     def _send(self, shot: Shot | None, packet: Packet | None, done: Done) -> None:
         self._is_resting = False
         bare = Parcel(shot, packet)
+        time_s = bare.timing.time_s
         if bare.is_key:
-            self._cutter.advance(bare.time_s)
+            self._cutter.advance(time_s)
         sounds = []
         # Sound waits for its picture, so that each piece goes into the right segment.
-        while self._sounds and (self._sounds[0].time_s < bare.time_s or len(self._sounds) > MAX_EARLY_SOUNDS):
+        while self._sounds and (self._sounds[0].time_s < time_s or len(self._sounds) > MAX_EARLY_SOUNDS):
             sounds.append(self._sounds.popleft())
         now = datetime.now().astimezone()
         self._offer(Parcel(shot, packet, sounds, self._sound_track, self._cutter.number, now), done)

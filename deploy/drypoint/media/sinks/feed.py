@@ -85,15 +85,16 @@ class Feed(Worker[tuple[Parcel, Done]]):
             if time.monotonic() >= until and self.sink.has_room():
                 return
             if item := self.queue.get(POLL_S):
-                parcel, done = item
-                self._skipped += parcel.is_frame
-                done()
+                self._skip(*item)
+
+    def _skip(self, parcel: Parcel, done: Done) -> None:
+        self._skipped += parcel.is_frame
+        done()
 
     def finish(self) -> None:
         self.queue.close()
         while item := self.queue.get(0):
-            self._skipped += item[0].is_frame
-            item[1]()
+            self._skip(*item)
         try:
             self.sink.close()
         except DrypointError as error:

@@ -34,6 +34,10 @@ class Opener:
     certificate: str | Path | None = None
     """One to trust for an RTSP server."""
 
+    @property
+    def is_endless(self) -> bool:
+        return self.source.live or self.loops
+
     def open(self, outputs: Sequence[Output], copies_sound: bool = False) -> Fanout:
         """Call it once the source has given a frame."""
         feeds = [Feed(output, self._sink(output), self.source.live, self.stop) for output in outputs]
@@ -44,7 +48,7 @@ class Opener:
         if isinstance(output, PictureFiles):
             sink = NumberedPictures(output.path, self.storage.overwrite)
         elif isinstance(output, Recorded):
-            sink = Recording(output, self.storage, self.allowance, self.source.live or self.loops)
+            sink = Recording(output, self.storage, self.allowance, self.is_endless)
         else:
             return Publisher(output.given, self.patient, self.certificate)
         # Converting a file with nobody watching has nothing to go on for once its output fails.

@@ -55,7 +55,7 @@ class Publisher(Sink):
             self.close()
             options = OPTIONS | tls_options(self._address, self._certificate)
             self._container = av.open(self._address, "w", "rtsp", container_options=options)
-            self._muxer = Muxer(self._container, parcel, parcel.time_s)
+            self._muxer = Muxer(self._container, parcel, parcel.packet.time_s)
         self.is_working = self._muxer is not None
         if self._muxer is None:
             self.missed += 1

@@ -124,7 +124,7 @@ class Recording(Sink):
         path, file = self._create(parcel.when) if self.folder else (None, open_channel(self._path))
         writer: Writer
         if parcel.packet:
-            origin_s = parcel.time_s if self._files or self.ledger else Fraction(0)
+            origin_s = parcel.packet.time_s if self._files or self.ledger else Fraction(0)
             writer = VideoWriter(path or self._path, None if path else file, origin_s, self._is_endless)
         else:
             writer = LinesWriter(file)

@@ -65,8 +65,9 @@ class Segment:
     def write(self, parcel: Parcel) -> os.stat_result:
         self.frames += 1
         self.writer.write(parcel)
-        start_s, end_s = self._span_s or (parcel.time_s, parcel.time_s)
-        self._span_s = start_s, max(end_s, parcel.time_s + parcel.duration_s)
+        timing = parcel.timing
+        start_s, end_s = self._span_s or (timing.time_s, timing.time_s)
+        self._span_s = start_s, max(end_s, timing.time_s + timing.duration_s)
         status = os.fstat(self.descriptor)
         if self.syncer is None:
             self.safe_frames = self.frames

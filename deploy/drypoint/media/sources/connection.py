@@ -33,9 +33,10 @@ class Stamped(NamedTuple):
 
 
 class Connection:
-    def __init__(self, opened: Input, display: Display, rate: Fraction, wants: Wants) -> None:
+    def __init__(self, opened: Input, display: Display, rate: Fraction, wants: Wants, ignores_stamps: bool) -> None:
         self._opened = opened
         self._display = display
+        self._ignores_stamps = ignores_stamps
         self._live = opened.kind != "file"
         self._time_base = exact(opened.video.time_base)
         self._numbers = itertools.count(UNSTAMPED, max(1, round(1 / (rate * self._time_base))))
@@ -107,7 +108,7 @@ class Connection:
             yield from self.decoder.decode(packet)
 
     def _stamped(self, decoded: Decoded) -> Stamped:
-        if decoded.pts is None or not is_stamp(decoded.pts):
+        if self._ignores_stamps or decoded.pts is None or not is_stamp(decoded.pts):
             # Its duration is a guess too, and can be a single tick.
             return Stamped(decoded._replace(duration_s=Fraction(0)), None)
         return Stamped(decoded, decoded.pts * self._time_base)

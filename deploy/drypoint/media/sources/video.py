@@ -114,26 +114,26 @@ class Video(Source):
         if opened.kind == "snapshot":
             yield from self._poll(opened, stop)
             return
-        with closing(Connection(opened, self._display, self.rate, self.wants)) as connection:
+        with self._reading(opened) as connection:
             if self.live:
                 yield from self._relay(opened, connection, stop)
             else:
                 yield from self._play(connection, stop)
+
+    def _reading(self, opened: Input) -> closing[Connection]:
+        return closing(Connection(opened, self._display, self.rate, self.wants, self._ignores_stamps))
 
     def _pictures(self, connection: Connection, stop: threading.Event) -> Iterator[Stamped]:
         for picture in connection.pictures(stop):
             self.decoder = connection.decoder.choice
             if self.decoder.is_news:
                 self._announced = self.decoder.announce(self._announced, f"Decoding {self.name}")
-            if self._ignores_stamps:
-                yield Stamped(picture.decoded._replace(duration_s=Fraction(0)), None)
-            else:
-                yield picture
+            yield picture
 
     def _poll(self, opened: Input, stop: threading.Event) -> Iterator[Frame]:
         asked = time.monotonic()
         while True:
-            with closing(Connection(opened, self._display, self.rate, self.wants)) as connection:
+            with self._reading(opened) as connection:
                 picture = next(self._pictures(connection, stop), None)
                 if picture is None:
                     raise DrypointError(f"{self.name} stopped: {connection.damage or 'it sent no picture'}.")
